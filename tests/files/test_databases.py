@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from patchbeat import InputError, Recording
 from patchbeat.data import open_database, patient_of, splits
+from patchbeat.data.record import Alarm
 from patchbeat.io.export import write
 
 
@@ -34,6 +35,14 @@ def test_the_other_databases(physionet):
     assert (challenge.verdict, challenge.beats, challenge.af.tolist()) == ("A", None, [[0, 30]])
 
 
+def test_the_databases_of_dangerous_rhythms(physionet):
+    vfdb, alarms = (open_database(physionet(name)) for name in ("vfdb", "alarms2015"))
+    assert vfdb.record("421").beats is None and len(vfdb.record("421").rhythm("VT")) > 10
+    assert alarms.record("a104s").alarm == Alarm("Asystole", False, 90)
+    assert sum(record.alarm.is_true for record in alarms.records) == 157
+    assert 0.28 < np.mean([splits.is_set_aside(record.key) for record in alarms.records]) < 0.39
+
+
 def test_a_public_database_is_known_under_another_name(physionet, tmp_path):
     for file in physionet("nstdb").iterdir():
         (tmp_path / file.name).symlink_to(file)
@@ -44,6 +53,10 @@ def test_patients():
     assert patient_of("nstdb/119e_6") == patient_of("mitdb/119") != patient_of("mitdb/118")
     assert patient_of("afpdb/p09c") == patient_of("afpdb/p10") != patient_of("afpdb/p11c")
     assert patient_of("afpdb/n01c") != patient_of("afpdb/p01c")
+    assert patient_of("qtdb/sel803") == patient_of("svdb/803")
+    assert patient_of("qtdb/sel16272") == patient_of("nsrdb/16272")
+    assert patient_of("qtdb/sel221") == patient_of("mitdb/221")
+    assert patient_of("qtdb/sele0129") == patient_of("qtdb/sele0133") != patient_of("qtdb/sel302")
     assert patient_of("study/anna/day1") == patient_of("study/anna/day2") != patient_of("study/ben/day1")
 
 

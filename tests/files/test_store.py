@@ -80,7 +80,7 @@ def test_get_verify_and_repair(server, home, capsys):
     assert server.requests == [("SHA256SUMS.txt", 0), ("207.atr", 0)]
     assert contents(home / "mitdb") == MITDB | {"207.atr.old1": b"edited"}
     assert main(["data"]) == 0
-    assert "mitdb     here" in capsys.readouterr().out
+    assert "mitdb      here" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -141,3 +141,14 @@ def test_a_local_folder_or_archive(tmp_path, home, capsys):
     ]:
         assert main(["data", "get", name, "--from", str(source)]) == 2
         assert message in capsys.readouterr().err
+
+
+def test_records_in_a_subfolder_of_the_project(server, home):
+    records = {"a104s.hea": b"one", "v101l.hea": b"two"}
+    server.publish(
+        "challenge-2015",
+        {"entry.zip": b"code", **{f"training/{name}": data for name, data in records.items()}},
+    )
+    assert server.get("alarms2015") == 0
+    assert contents(home / "alarms2015") == records
+    assert main(["data", "verify", "alarms2015"]) == 0

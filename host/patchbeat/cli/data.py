@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int | None:
 def _list(args: argparse.Namespace) -> None:
     for name, entry in CATALOGUE.items():
         state = "here" if store.folder_of(name).is_dir() else "-"
-        print(f"{name:9} {state:5} {entry.title} ({entry.credit})")
+        print(f"{name:10} {state:5} {entry.title} ({entry.credit})")
     print(f"\nKept in {data_home()} (set PATCHBEAT_DATA to change it). Get one with: patchbeat data get NAME")
 
 

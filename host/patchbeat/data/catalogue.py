@@ -15,6 +15,8 @@ class Entry:
     """The path under PhysioNet's /files/."""
     landmarks: tuple[str, ...]
     """Files by which a copy is known, whatever its folder is called."""
+    subfolder: str = ""
+    """Where the records are, if not at the project's top. It ends in a slash."""
 
 
 CATALOGUE = {
@@ -45,6 +47,20 @@ CATALOGUE = {
         "Clifford et al., 2017",
         "challenge-2017/1.0.0",
         ("A00001.mat", "A00002.mat"),
+    ),
+    "svdb": Entry(
+        "MIT-BIH Supraventricular Arrhythmia", "Greenwald, 1990", "svdb/1.0.0", ("800.atr", "894.atr")
+    ),
+    "qtdb": Entry("QT", "Laguna et al., 1997", "qtdb/1.0.0", ("sel30.q1c", "sele0612.q1c")),
+    "vfdb": Entry(
+        "MIT-BIH Malignant Ventricular Ectopy", "Greenwald, 1986", "vfdb/1.0.0", ("418.atr", "614.atr")
+    ),
+    "alarms2015": Entry(
+        "2015 False Alarm Challenge",
+        "Clifford et al., 2015",
+        "challenge-2015/1.0.0",
+        ("a104s.hea", "v101l.hea"),
+        "training/",
     ),
 }
 

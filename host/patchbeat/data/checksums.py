@@ -15,9 +15,10 @@ Sums = dict[str, str]
 """File name to digest."""
 
 
-def parse(text: str) -> Sums:
-    """Only plain names are taken: no path can leave the folder, and subfolders hold no records we use."""
-    lines = re.findall(r"(?m)^([0-9a-f]{64}) +\*?(?:\./)?(\w[\w.+-]*)\r?$", text, re.ASCII)
+def parse(text: str, subfolder: str = "") -> Sums:
+    """The files directly in `subfolder`. Only plain names are taken, so that no path can leave the folder."""
+    line = rf"(?m)^([0-9a-f]{{64}}) +\*?(?:\./)?{re.escape(subfolder)}(\w[\w.+-]*)\r?$"
+    lines = re.findall(line, text, re.ASCII)
     return {name: digest for digest, name in lines if name != MANIFEST}
 
 

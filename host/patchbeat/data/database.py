@@ -10,8 +10,10 @@ from pathlib import Path
 
 from patchbeat import io
 from patchbeat.data.catalogue import CATALOGUE, data_home
-from patchbeat.data.record import LabelledRecord
+from patchbeat.data.record import Alarm, LabelledRecord
 from patchbeat.errors import InputError
+
+_ALARM_AT_S = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,4 +112,17 @@ def _cinc2017(database: str, folder: Path) -> Iterator[LabelledRecord]:
             yield LabelledRecord(database, path.stem, path, all_af=all_af, verdict=verdict)
 
 
-_RULES = dict.fromkeys(CATALOGUE, _physionet) | {"nsrdb": _nsrdb, "afpdb": _afpdb, "cinc2017": _cinc2017}
+def _alarms2015(database: str, folder: Path) -> Iterator[LabelledRecord]:
+    """A header ends with the alarm's kind and the verdict on it. A copy that was cut ends at the alarm."""
+    for record in _physionet(database, folder):
+        header = record.path.read_text(errors="replace")
+        if said := re.search(r"# *(\w+)\s+# *(True|False) alarm", header):
+            yield replace(record, alarm=Alarm(said[1], said[2] == "True", min(record.duration, _ALARM_AT_S)))
+
+
+_RULES = dict.fromkeys(CATALOGUE, _physionet) | {
+    "nsrdb": _nsrdb,
+    "afpdb": _afpdb,
+    "cinc2017": _cinc2017,
+    "alarms2015": _alarms2015,
+}

@@ -21,7 +21,7 @@ _HEADERS = {"User-Agent": "patchbeat"}
 _WAY_OUT = "Run the command again to go on, or give a copy with --from."
 
 
-def fetch_manifest(base: str) -> checksums.Sums:
+def fetch_manifest(base: str, subfolder: str) -> checksums.Sums:
     url = f"{base}/{checksums.MANIFEST}"
     try:
         with urlopen(Request(url, headers=_HEADERS), timeout=_TIMEOUT_S) as response:
@@ -30,7 +30,7 @@ def fetch_manifest(base: str) -> checksums.Sums:
                 raise HTTPException("the connection closed early")
     except (OSError, HTTPException, ValueError) as error:
         raise PatchbeatError(f"Cannot fetch {url}: {error}. {_WAY_OUT}") from None
-    return checksums.parse(data.decode(errors="replace"))
+    return checksums.parse(data.decode(errors="replace"), subfolder)
 
 
 def fetch_files(base: str, sums: checksums.Sums, folder: Path, description: str) -> None:

@@ -17,6 +17,17 @@ from patchbeat.recording import Recording
 from patchbeat.result import Spans
 
 
+@dataclass(frozen=True)
+class Alarm:
+    """A bedside monitor's alarm, whose cause lies in the ten seconds or so before it."""
+
+    kind: str
+    """Asystole, Bradycardia, Tachycardia, Ventricular_Tachycardia or Ventricular_Flutter_Fib."""
+    is_true: bool
+    time: float
+    """Seconds."""
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledRecord:
     """Holds only paths until something is asked of it, so it is cheap to send to another process."""
@@ -32,6 +43,7 @@ class LabelledRecord:
     """Where the database labels whole records and not spans: whether this one is AF."""
     verdict: str | None = None
     """The 2017 Challenge's letter: N normal, A AF, O other, ~ noisy."""
+    alarm: Alarm | None = None
 
     @property
     def key(self) -> str:

@@ -1,11 +1,23 @@
-"""The usual division of MIT-BIH (de Chazal et al., 2004), and which records are one person's."""
+"""Which records are one person's, and which patients are kept for scoring."""
 
 import re
+import zlib
 
 DS1 = tuple("101 106 108 109 112 114 115 116 118 119 122 124 201 203 205 207 208 209 215 220 223 230".split())  # noqa: SIM905
-"""For training. Its 201 and DS2's 202 are the same man: use `patient_of` to keep them apart."""
+"""MIT-BIH's usual training half (de Chazal et al., 2004).
+Its 201 and DS2's 202 are the same man: use `patient_of` to keep them apart."""
 DS2 = tuple("100 103 105 111 113 117 121 123 200 202 210 212 213 214 219 221 222 228 231 232 233 234".split())  # noqa: SIM905
 PACED = ("102", "104", "107", "217")
+SET_ASIDE_FROM = ("svdb", "qtdb", "vfdb", "alarms2015")
+"""A third of these databases' patients chose no rule or setting."""
+# The European ST-T records in qtdb that are of the same person as an earlier one, by that database's notes.
+_SAME_AS = {
+    **dict.fromkeys(("sele0119", "sele0121", "sele0122"), "sele0118"),
+    **dict.fromkeys(("sele0124", "sele0125", "sele0126"), "sele0123"),
+    "sele0133": "sele0129",
+    "sele0139": "sele0136",
+}
+_EXCERPTS = {r"sel([12]\d\d)": "mitdb", r"sel(8\d\d)": "svdb", r"sel(16\d\d\d|17453)": "nsrdb"}
 
 
 def patient_of(key: str) -> str:
@@ -13,8 +25,23 @@ def patient_of(key: str) -> str:
     database, _, name = key.partition("/")
     if database == "nstdb" and (source := re.fullmatch(r"(11[89])e.*", name)):
         return f"mitdb/{source[1]}"
+    if database == "qtdb":
+        for pattern, origin in _EXCERPTS.items():
+            if source := re.fullmatch(pattern, name):
+                return patient_of(f"{origin}/{source[1]}")
+        return f"qtdb/{_SAME_AS.get(name, name)}"
     if key == "mitdb/202":
         return "mitdb/201"
     if database == "afpdb" and (pair := re.fullmatch(r"([npt])(\d+)c?", name)):
         return f"afpdb/{pair[1]}{(int(pair[2]) - 1) | 1:02d}"  # 01 with 02, 03 with 04
     return f"{database}/{name.split('/')[0]}"  # in a user's database, a subfolder is one person
+
+
+def third_of(key: str) -> int:
+    """Which third of all patients a record's is in: 0, 1 or 2, by a hash that no other record affects."""
+    return zlib.crc32(patient_of(key).encode(errors="surrogateescape")) % 3
+
+
+def is_set_aside(key: str) -> bool:
+    """Whether a record is of the third that is scored last, and never looked at while designing."""
+    return key.partition("/")[0] in SET_ASIDE_FROM and third_of(key) == 0

@@ -74,7 +74,8 @@ def _is_wanted(file: str, signals: bool) -> bool:
 
 def _download(name: str, server: str, staging: Path, signals: bool) -> checksums.Sums:
     base, folder = f"{server}/{CATALOGUE[name].project}", folder_of(name)
-    published = download.fetch_manifest(base)
+    subfolder = CATALOGUE[name].subfolder
+    published = download.fetch_manifest(base, subfolder)
     needed = (_CINC_ARCHIVE, _CINC_LABELS) if name == "cinc2017" else CATALOGUE[name].landmarks
     if unlisted := [file for file in needed if file not in published]:
         raise InputError(f"{base}/{checksums.MANIFEST} does not list {unlisted[0]}. Give a copy with --from.")
@@ -87,7 +88,7 @@ def _download(name: str, server: str, staging: Path, signals: bool) -> checksums
             return kept
     lacking = {file: sums[file] for file in checksums.faulty(folder, sums)}
     lacking = {file: sums[file] for file in checksums.faulty(staging, lacking)}
-    download.fetch_files(base, lacking, staging, f"Downloading {name}")
+    download.fetch_files(f"{base}/{subfolder}".rstrip("/"), lacking, staging, f"Downloading {name}")
     if name == "cinc2017":
         sums, _ = _copy(name, staging / _CINC_ARCHIVE, staging, signals)
         (staging / _CINC_ARCHIVE).unlink()
