@@ -11,8 +11,8 @@ int16_t pb_feature(int32_t value) { return (int16_t)pb_clamp(value, -3 * PB_ONE,
 int pb_net_open(pb_net *net, pb_bytes section, int inputs)
 {
     const uint16_t *head = (const uint16_t *)section.bytes;
-    if (section.size < 4 || head[0] == 0 || head[1] != inputs) return 0;
-    uint32_t at = 4, width = (uint32_t)inputs;
+    if (section.size < 4 || head[0] == 0 || head[1] > inputs) return 0;
+    uint32_t at = 4, width = head[1];
     for (int layer = 0; layer < head[0]; layer++) {
         if (width % 16 || width == 0 || width > PB_NET_MAX_INPUTS || section.size - at < 4) return 0;
         uint32_t units = *(const uint32_t *)(section.bytes + at);

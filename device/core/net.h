@@ -16,7 +16,8 @@ typedef struct {
     const uint8_t *section;
 } pb_net;
 
-/* Checks a table section and points `net` at it. `inputs` is a multiple of 16.
+/* Checks a table section and points `net` at it. The stage has `inputs` features, a multiple of 16, of
+ * which a network may read only the first: so a stage can gain features, and stored tables keep their meaning.
  * Returns the number of outputs, a multiple of 4, or 0 if the section is not such a network. */
 int pb_net_open(pb_net *net, pb_bytes section, int inputs);
 

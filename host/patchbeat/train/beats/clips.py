@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from patchbeat.train.beats import electrodes, hearts
+from patchbeat.train.beats import electrodes, hearts, sustained
 from patchbeat.train.beats.draft import Draft
 from patchbeat.train.beats.noise import FS, NoiseBank, Wave
 from patchbeat.train.beats.source import Source
@@ -41,6 +41,8 @@ class Variety:
     """The share of clips that get ectopic beats from other recordings."""
     atrial: float = 0.05
     bundle_blocks: float = 0.05
+    sustained: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The shares of clips that get a ventricular tachycardia, a conducted one and a standstill."""
     speeds: tuple[float, float] = (0.74, 1.4)
     seconds: float = 120
 
@@ -75,6 +77,16 @@ def _add_mishaps(draft: Draft, noise: NoiseBank, variety: Variety) -> None:
         electrodes.lose_lead(draft, lost, noise, whole if lost else draft.stretch(2, 60))
 
 
+def _add_sustained_rhythm(draft: Draft, sources: Sequence[Source], variety: Variety) -> None:
+    kind = np.searchsorted(np.cumsum(variety.sustained), draft.rng.random())
+    if kind == 0:
+        sustained.add_ventricular_tachycardia(draft, sources)
+    elif kind == 1:
+        sustained.add_conducted_tachycardia(draft)
+    elif kind == 2:
+        sustained.add_standstill(draft)
+
+
 def _make_clip(
     rng: np.random.Generator, sources: Sequence[Source], noise: NoiseBank, variety: Variety
 ) -> Clip:
@@ -92,6 +104,7 @@ def _make_clip(
         hearts.block_heart(draft)
     elif rng.random() < variety.grafts:
         hearts.graft_ectopics(draft, sources)
+    _add_sustained_rhythm(draft, sources, variety)
     _add_mishaps(draft, noise, variety)
     # Claiming another rate speeds the heart up or slows it down, and costs nothing.
     fs = FS * (1.0 if rng.random() < 0.4 else float(np.exp(rng.uniform(*np.log(variety.speeds)))))
