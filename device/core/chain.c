@@ -8,7 +8,6 @@ enum {
     UNMIX_FRAMES = 2 * PB_FILTER_MAX_OUT,
     PADDING_FRAMES = 8,   /* 80 ms at most, so that padding stops close to where it must */
     SHORTEST_RR_MS = 160, /* between markers, which lie a little off their candidates */
-    CONDUCTED_CELLS = 18, /* since the last familiar beat, for the rhythm to count as going on */
     LABEL_WAIT_MS = 2000, /* for the next beat */
 };
 
@@ -16,7 +15,7 @@ struct pb_chain {
     pb_unmix unmix;
     pb_trace trace;
     pb_detector detector;
-    pb_flutter flutter;
+    pb_ventricular ventricular;
     pb_coverage coverage;
     pb_classifier classifier;
     pb_rhythm rhythm;
@@ -48,7 +47,8 @@ pb_status pb_chain_init(pb_chain *chain, pb_bytes tables, pb_config config)
         chain->frames_to_skip = pb_unmix_delay(&chain->unmix);
     }
     if (config.mode == PB_BEATS_ONLY) return PB_OK;
-    if (!pb_classifier_init(&chain->classifier, tables)) return PB_BAD_MODEL;
+    if (!pb_classifier_init(&chain->classifier, tables) || !pb_ventricular_init(&chain->ventricular, tables))
+        return PB_BAD_MODEL;
     return pb_rhythm_init(&chain->rhythm, tables, config.mode, true);
 }
 
@@ -60,9 +60,14 @@ static void label_waiting_beat(pb_chain *chain, int32_t next_rr_ms, pb_sink *sin
         if (chain->unlabelled_leads >> l & 1)
             beat.wave[l] = chain->trace.lead[l].wave + pb_trace_index(&chain->trace, beat.time_ms + 4);
     chain->unlabelled_leads = 0;
-    int32_t probability = pb_classify(&chain->classifier, &chain->trace, &beat, next_rr_ms, sink);
+    bool learn = pb_ventricular_allows_learning(&chain->ventricular);
+    int32_t probability = pb_classify(&chain->classifier, &chain->trace, &beat, next_rr_ms, learn, sink);
+    uint8_t classified = beat.label;
     if (beat.quality < PB_LEGIBLE_QUALITY) beat.label = 'Q', probability = 0;
+    pb_ventricular_beat(&chain->ventricular, &chain->classifier, &beat, next_rr_ms, sink);
+    if (beat.label != classified) probability = beat.label == 'V' ? pb_sigmoid(chain->ventricular.evidence) : 0;
     pb_emit(sink, beat.time_ms, PB_LABEL, beat.label, probability, 0, 0);
+    if (chain->ventricular.sustained) beat.rr_ms = 0; /* its intervals say nothing of the atria */
     pb_rhythm_beat(&chain->rhythm, &beat, sink);
 }
 
@@ -88,7 +93,7 @@ static pb_scene scene_of(pb_chain *chain, pb_sink *sink)
 {
     pb_rhythm *rhythm = chain->config.mode == PB_BEATS_ONLY ? NULL : &chain->rhythm;
     sink->rate_mhz = chain->config.rate_mhz;
-    return (pb_scene){&chain->trace, &chain->detector, &chain->flutter, rhythm, sink, chain->end_ms};
+    return (pb_scene){&chain->trace, &chain->detector, &chain->ventricular, rhythm, sink, chain->end_ms};
 }
 
 static void step(pb_chain *chain, const pb_scene *scene)
@@ -100,11 +105,9 @@ static void step(pb_chain *chain, const pb_scene *scene)
         found.time_ms >= (last_beat_ms ? last_beat_ms + SHORTEST_RR_MS : 10) &&
         found.time_ms >= chain->coverage.judged_ms)
         report_beat(chain, scene, &found);
-    if (scene->rhythm && now < chain->end_ms && (uint32_t)now % PB_FLUTTER_STEP_MS == 0) {
-        bool conducted = chain->detector.unfamiliar_cells < CONDUCTED_CELLS;
-        pb_flutter_step(&chain->flutter, &chain->trace, chain->coverage.leads, conducted, scene->sink);
-        chain->detector.frozen = chain->flutter.open;
-    }
+    if (scene->rhythm && (uint32_t)now % PB_VENTRICULAR_STEP_MS == 0)
+        pb_ventricular_step(&chain->ventricular, &chain->trace, &chain->classifier, chain->coverage.baseline.qrs_size,
+                            chain->coverage.last_beat_ms, scene->sink);
 
     int64_t settled_ms = now - PB_DETECT_LAG_MS;
     if (settled_ms - chain->coverage.last_beat_ms < LABEL_WAIT_MS || settled_ms > chain->end_ms) return;
@@ -152,7 +155,7 @@ void pb_chain_finish(pb_chain *chain, pb_sink *sink)
         pb_chain_push(chain, padding, PADDING_FRAMES, sink);
     pb_scene scene = scene_of(chain, sink);
     label_waiting_beat(chain, 0, sink);
-    pb_flutter_finish(&chain->flutter, sink);
     pb_coverage_finish(&chain->coverage, &scene);
+    pb_ventricular_finish(&chain->ventricular, chain->end_ms, sink);
     if (scene.rhythm) pb_rhythm_finish(scene.rhythm, chain->end_ms, sink);
 }

@@ -38,8 +38,8 @@ static void remember_interval(pb_classifier *c, int32_t rr_ms)
     c->recent[0] = (int16_t)interval;
 }
 
-/* Also gives the intervals before and after, against the mean one. An unknown interval counts as the usual. */
-static void describe_timing(pb_classifier *c, int32_t rr_ms, int32_t next_rr_ms, int32_t around[2], int16_t *f)
+/* Also fills in *timing. An unknown interval counts as the usual. */
+static void describe_timing(pb_classifier *c, int32_t rr_ms, int32_t next_rr_ms, pb_timing *timing, int16_t *f)
 {
     if (!c->intervals_seen) {
         int32_t first_ms = rr_ms ? rr_ms : next_rr_ms ? next_rr_ms : 800;
@@ -52,7 +52,7 @@ static void describe_timing(pb_classifier *c, int32_t rr_ms, int32_t next_rr_ms,
         longest = pb_max(longest, c->recent[i]);
         scatter += pb_min(pb_abs(c->recent[i] - median), PB_ONE / 4);
     }
-    around[0] = before - mean, around[1] = after - mean;
+    *timing = (pb_timing){before - mean, after - mean, rr_ms ? before - pb_log_interval(500) : 0};
     *f++ = pb_feature(3 * (before - mean));
     *f++ = pb_feature(3 * (before - median));
     *f++ = pb_feature(3 * (before - c->recent[0]));
@@ -89,16 +89,21 @@ static int softmax(int32_t *values, int n, int32_t weight)
     return best;
 }
 
-int32_t pb_classify(pb_classifier *c, const pb_trace *trace, pb_beat *beat, int32_t next_rr_ms, pb_sink *sink)
+int32_t pb_classify(pb_classifier *c, const pb_trace *trace, pb_beat *beat, int32_t next_rr_ms, bool learn,
+                    pb_sink *sink)
 {
     int16_t features[ECTOPY_INPUTS], logits[4];
-    int32_t around[2], origins[ORIGINS] = {0}, forms[PB_FORMS] = {0}, weights = 0, likeness = 0;
-    describe_timing(c, beat->rr_ms, next_rr_ms, around, features);
+    pb_timing timing;
+    int32_t origins[ORIGINS] = {0}, forms[PB_FORMS] = {0}, weights = 0, likeness = 0;
+    describe_timing(c, beat->rr_ms, next_rr_ms, &timing, features);
     for (int l = 0; l < trace->leads; l++) {
-        if (!beat->wave[l]) continue;
+        if (!beat->wave[l]) {
+            pb_morphology_follow(&c->morphology[l], NULL, 0);
+            continue;
+        }
         pb_view view;
         pb_morphology_see(&c->morphology[l], &trace->lead[l], pb_trace_index(trace, beat->time_ms), beat->time_ms & 7,
-                          around[0], around[1], beat->quality >= LEARN_QUALITY, &view, features + TIMING_INPUTS);
+                          &timing, learn && beat->quality >= LEARN_QUALITY, &view, features + TIMING_INPUTS);
         int32_t weight =
             pb_clamp(view.contrast - PB_ONE, PB_ONE / 4, 3 * PB_ONE) / 16; /* the cleaner lead counts more */
         weights += weight;
@@ -107,6 +112,8 @@ int32_t pb_classify(pb_classifier *c, const pb_trace *trace, pb_beat *beat, int3
         pb_show(sink, ECTOPY_TAG, beat->time_ms, features, ECTOPY_INPUTS);
         pb_net_run(&c->ectopy, features, logits);
         for (int i = 0; i < ORIGINS; i++) origins[i] += weight * logits[i];
+        pb_morphology_follow(&c->morphology[l], features + TIMING_INPUTS,
+                             logits[VENTRICULAR] - pb_max(logits[CONDUCTED], logits[SUPRAVENTRICULAR]));
 
         pb_show(sink, FORM_TAG, beat->time_ms, view.form, PB_FORM_INPUTS);
         pb_net_run(&c->form, view.form, logits);

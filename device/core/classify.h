@@ -26,7 +26,8 @@ typedef struct {
 bool pb_classifier_init(pb_classifier *classifier, pb_bytes tables);
 
 /* Fills in the label, likeness and probabilities of a beat whose other fields are set, and returns the label's
- * probability, Q15. next_rr_ms is 0 if unknown. */
-int32_t pb_classify(pb_classifier *classifier, const pb_trace *trace, pb_beat *beat, int32_t next_rr_ms, pb_sink *sink);
+ * probability, Q15. next_rr_ms is 0 if unknown. Unless `learn`, the beat leaves the templates as they are. */
+int32_t pb_classify(pb_classifier *classifier, const pb_trace *trace, pb_beat *beat, int32_t next_rr_ms, bool learn,
+                    pb_sink *sink);
 
 #endif

@@ -1,23 +1,30 @@
 /* Accounts for all time as readable, a pause or unreadable, and tells the rhythm stage.
  *
- * Time is judged from beat to beat. With no beat for 3 s it is judged second by second: quiet but live is a
- * pause; flat, missing or loud is unreadable. A pause starts only at a beat, so lead-off never becomes one. */
+ * Time is judged from beat to beat, and where a beat is overdue, every half second (silence.h). Three seconds of
+ * quiet are a pause, whatever came before them. Where the leads are dead instead, or stay quiet with no P waves for
+ * longer than a heart does, asystole cannot be told from a loose electrode: that time is a possible pause, and is
+ * unreadable too. */
 #ifndef PB_COVERAGE_H
 #define PB_COVERAGE_H
 
-#include "detect.h"
-#include "flutter.h"
 #include "rhythm.h"
+#include "silence.h"
+#include "ventricular.h"
 
 #define PB_PAUSE_MS 3000
 #define PB_LEGIBLE_QUALITY 30 /* below this, beats get no class and their time is unreadable */
 
 typedef struct {
     int64_t judged_ms, last_beat_ms;
-    int16_t doubt; /* running, Q8 errors a beat */
-    uint8_t open;  /* PB_PAUSE, PB_UNREADABLE or 0 */
-    uint8_t leads; /* a bit for each that showed the last beat */
-    bool unbroken; /* all time since the last beat was readable */
+    int64_t heard_ms;       /* the time since the last beat has been looked at up to here */
+    int64_t quiet_since_ms; /* where the quiet or dead stretch under way began */
+    pb_baseline baseline;
+    int16_t doubt;       /* running, Q8 errors a beat */
+    int16_t featureless; /* blocks of a pause with no P wave, less those with one */
+    uint8_t loud, dead;  /* running counts of such blocks */
+    uint8_t verdict;     /* on the time just before judged_ms: a pb_span, or 0 for readable */
+    uint8_t leads;       /* a bit for each that showed the last beat */
+    bool unbroken;       /* all time since the last beat was readable */
     bool noisy;
 } pb_coverage;
 
@@ -25,7 +32,7 @@ typedef struct {
 typedef struct {
     const pb_trace *trace;
     const pb_detector *detector;
-    const pb_flutter *flutter;
+    const pb_ventricular *ventricular;
     pb_rhythm *rhythm;
     pb_sink *sink;
     int64_t end_ms; /* of the signal, if that is known yet */
@@ -39,7 +46,7 @@ int pb_coverage_quality(pb_coverage *coverage, const pb_detection *beat);
 /* Judges the time up to a beat. Returns the interval from the beat before in ms, or 0 if it is not a true one. */
 int32_t pb_coverage_beat(pb_coverage *coverage, const pb_scene *scene, const pb_detection *beat);
 
-/* Whether the time up to a beat holds no gap, noise or flutter, as far as is known before it is judged. */
+/* Whether the time up to a beat holds no gap or noise, as far as is known before it is judged. */
 bool pb_coverage_looks_whole(const pb_coverage *coverage, const pb_scene *scene, int64_t time_ms);
 
 /* There is no beat up to now_ms. */

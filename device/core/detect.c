@@ -9,8 +9,7 @@ enum {
     SURE = 2 * PB_ONE,   /* a logit above which a beat is learned from */
     FORGOTTEN_MS = 8000, /* since the beat before: longer is all the same, and must not wrap */
     SETTLED_INTERVALS = 8,
-    NARROW = 7 * PB_ONE / 4, /* a peak's size over the sway; a sine of 4 Hz has -0.9 */
-    COMMON_SHARE = 1 << 12,  /* a quarter */
+    COMMON_SHARE = 1 << 12, /* a quarter */
     SILENCE_MS = 2200,
     TRUSTED = PB_ONE / 3,
 };
@@ -91,7 +90,7 @@ static void settle(pb_detector *detector, const pb_trace *trace, pb_detection *b
         const pb_candidate *view = views[l] = view_in(detector, leader, l);
         int32_t shown = view ? pb_clamp(PB_ONE / 2 + view->score / 8, 0, PB_ONE) : 0;
         witness->trust += (int16_t)((shown - witness->trust + 4) >> 3);
-        if (view && !detector->frozen && logit > SURE && view->shape_logit > -PB_ONE)
+        if (view && logit > SURE && view->shape_logit > -PB_ONE)
             learn(witness, view, (int32_t)(leader->time - detector->last_time));
         else
             witness->last_slot = PB_SLOTS;
@@ -157,15 +156,11 @@ static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
 static void enqueue(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
 {
     uint32_t first = detector->end;
-    detector->unfamiliar_cells += detector->unfamiliar_cells < UINT8_MAX;
     for (int l = 0; l < trace->leads && detector->end - detector->oldest < PB_QUEUE; l++) {
         pb_candidate *found = &detector->queue[detector->end % PB_QUEUE];
         pb_profile *profile = &detector->witness[l].profile;
         if (!pb_candidate_find(&detector->scorers, trace, l, profile, found, sink)) continue;
         detector->end++;
-        bool common = found->likeness >= PB_SAME_SHAPE && profile->bank.share[found->slot] >= COMMON_SHARE;
-        bool narrow = found->size - found->sway > NARROW;
-        if ((common || narrow) && found->score > 0) detector->unfamiliar_cells = 0;
     }
     if (detector->end - first < 2) return;
     pb_candidate *a = &detector->queue[first % PB_QUEUE], *b = &detector->queue[(first + 1) % PB_QUEUE];

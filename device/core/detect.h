@@ -41,9 +41,7 @@ typedef struct {
     int16_t last_logit, best_rejected, doubt, usual_doubt;
     int16_t interval[2], usual_interval, unevenness; /* log2 of ms, Q8 */
     int16_t intervals_seen;
-    bool frozen; /* set by the caller in flutter, whose waves must not become the usual beat */
     uint8_t marker_lead;
-    uint8_t unfamiliar_cells; /* since a candidate was a narrow beat, or one of a common template */
 } pb_detector;
 
 bool pb_detector_init(pb_detector *detector, pb_bytes tables);

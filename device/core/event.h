@@ -13,12 +13,21 @@
  *                     beat before is a true RR
  * LABEL   R peak      N, S, V, L, R or Q          its probability, Q15
  * EPOCH   its end     a pb_verdict                P(AF), Q15          first PC, Q12      second PC, Q12
- * ONSET   its start   a pb_span
- * OFFSET  its end     a pb_span
+ * ONSET   its start   a pb_span                   VT: its rate so far
+ * OFFSET  its end     a pb_span                   VT: its mean rate; pause: 1 if it is taken back
  *
+ * Rates are in beats a minute. A possible pause is asystole or a loose electrode, and lies within unreadable time.
+ * A pause that is taken back becomes one, from its start.
  * Events of one kind (and span) come in time order; kinds differ in their delay. */
 typedef enum { PB_BEAT = 1, PB_LABEL, PB_EPOCH, PB_ONSET, PB_OFFSET } pb_kind;
-typedef enum { PB_AF = 'A', PB_FLUTTER = 'F', PB_PAUSE = 'P', PB_UNREADABLE = 'U' } pb_span;
+typedef enum {
+    PB_AF = 'A',
+    PB_FLUTTER = 'F',
+    PB_PAUSE = 'P',
+    PB_POSSIBLE_PAUSE = 'Q',
+    PB_UNREADABLE = 'U',
+    PB_VT = 'V'
+} pb_span;
 typedef enum { PB_NO_VERDICT, PB_VERDICT_NOT_AF, PB_VERDICT_AF } pb_verdict;
 
 /* 16 bytes with no padding; little-endian on every target, so it goes on the link as it is. */

@@ -103,7 +103,16 @@ static void high_pass(pb_filter *filter, int32_t *restrict changes, int count, i
     for (int k = 0; k < count; k++) out[k] = pb_sat16((changes[k] + 128) >> 8);
 }
 
-int pb_filter_run(pb_filter *filter, const int32_t *samples, int stride, int frames, int16_t *wave, int32_t *count)
+/* The third difference, over 8 ms, of the means between marks. */
+static uint8_t hum_at(const uint32_t *m, int32_t gain)
+{
+    uint32_t sum = m[1] - m[0] - 3 * (m[3] - m[2] - m[5] + m[4]) - m[7] + m[6];
+    int32_t microvolts = pb_abs(pb_clamp((int32_t)sum, -(1 << 19), 1 << 19)) * gain >> 13;
+    return (uint8_t)pb_min(pb_log2((uint32_t)microvolts) / PB_HUM_UNIT, UINT8_MAX);
+}
+
+int pb_filter_run(pb_filter *filter, const int32_t *samples, int stride, int frames, int16_t *wave, uint8_t *hum,
+                  int32_t *count)
 {
     int32_t values[MAX_FRAMES];
     uint32_t marks[PB_FILTER_TAPS + 2 * PB_FILTER_MAX_OUT];
@@ -115,6 +124,8 @@ int pb_filter_run(pb_filter *filter, const int32_t *samples, int stride, int fra
     int made = pb_max(mark_count - PB_FILTER_TAPS + 2, 0) / 2;
     if (made) low_pass(marks, made, filter->gain, values);
     high_pass(filter, values, made, wave + *count);
+    for (int k = -*count & (PB_CELL - 1); k < made; k += PB_CELL)
+        hum[(*count + k) / PB_CELL] = hum_at(marks + 2 * k + PB_FILTER_TAPS / 2, filter->gain);
     *count += made;
     filter->mark_count = mark_count - 2 * made;
     memcpy(filter->marks, marks + 2 * made, (size_t)filter->mark_count * sizeof *marks);

@@ -12,6 +12,8 @@
 
 #include "chain.h"
 
+#define PB_CELL 8         /* wave samples in a cell (trace.h) */
+#define PB_HUM_UNIT 16    /* of log2, Q8 */
 #define PB_FILTER_TAPS 20 /* the low-pass, merged with two differences */
 /* Wave samples from one call. Long runs are quicker on a host; a patch has little memory, and short blocks. */
 #define PB_FILTER_MAX_OUT (sizeof(void *) > 4 ? 128 : 16)
@@ -34,8 +36,11 @@ void pb_filter_init(pb_filter *filter, pb_config config);
 
 /* Takes the first run of samples that are all present or all PB_GAP, and no more than max_frames of them.
  * Returns how many it took; filter->in_gap tells which kind they were. Adds to *count the samples
- * that it appended at wave[*count]. */
-int pb_filter_run(pb_filter *filter, const int32_t *samples, int stride, int frames, int16_t *wave, int32_t *count);
+ * that it appended at wave[*count].
+ * For each cell that it starts, hum[cell] is log2 of one sample, in uV, of a band-pass with a gain of 7 at the mains.
+ */
+int pb_filter_run(pb_filter *filter, const int32_t *samples, int stride, int frames, int16_t *wave, uint8_t *hum,
+                  int32_t *count);
 
 /* How many wave samples lie between the next one to be made and the instant of the next input. */
 static inline int pb_filter_lag(const pb_filter *filter) { return (filter->mark_count - 10) / 2; }

@@ -7,7 +7,43 @@ enum {
     P_FROM = -38,     /* every second sample, to -64 ms */
     T_FROM = 12,      /* every third, to +456 ms */
     SAME_SHAPE = 230, /* likeness of 0.9 */
+    TREND_BEATS = 3,
 };
+
+/* The places in a comparison. Shapes are compared by pb_closeness, and with the usual beat unless said otherwise. */
+enum {
+    CLOSENESS,
+    CLOSENESS_OVER_USUAL,
+    SHIFTED_CLOSENESS,
+    SLOPE_CLOSENESS,
+    UPSTROKE_CLOSENESS,
+    TEMPLATE_CLOSENESS,
+    CLOSENESS_TO_LAST,
+    CLOSENESS_TO_TEMPLATE,
+    LARGER,
+    SIZE_DISTANCE,
+    WIDTH,
+    SPREAD,
+    WIDER,
+    TEMPLATE_WIDER,
+    TEMPLATE_SHARE,
+    USUAL_SHARE,
+    IS_USUAL,
+    TEMPLATE_EARLINESS,
+    TEMPLATE_PAUSE,
+    P_CHANGE,
+    P_CHANGE_OVER_USUAL,
+    P_STEADINESS,
+    P_LARGER,
+    P_SIZE,
+    T_CHANGE,
+    T_SIZE,
+    CONTRAST,
+    QRS_STEADINESS
+};
+
+/* The places in a trend. From FOLLOWED on, it holds running means of some of a comparison. */
+enum { SHOWN, VENTRICULAR_ODDS, USUAL_SLOWEST_CYCLE, USUAL_WIDTH, FOLLOWED };
 
 typedef struct {
     pb_shape shape;
@@ -120,7 +156,7 @@ static void describe_form(const int16_t *wave, const measures *beat, int32_t dir
     *f = pb_feature(2 * beat->spread);
 }
 
-void pb_morphology_see(pb_morphology *m, const pb_lead *lead, int index, int offset_ms, int32_t before, int32_t after,
+void pb_morphology_see(pb_morphology *m, const pb_lead *lead, int index, int offset_ms, const pb_timing *timing,
                        bool learn, pb_view *view, int16_t *f)
 {
     measures beat;
@@ -138,8 +174,12 @@ void pb_morphology_see(pb_morphology *m, const pb_lead *lead, int index, int off
         int shift = view->new_slot ? 0 : m->bank.share[slot] < 1024 ? 2 : 4;
         if (!view->new_slot) pb_bank_blend(&m->bank, slot, &beat.shape, beat.size, shift);
         pb_bank_count(&m->bank, slot);
-        follow(&m->before[slot], before, shift);
-        follow(&m->after[slot], after, shift);
+        follow(&m->before[slot], timing->before, shift);
+        follow(&m->after[slot], timing->after, shift);
+        /* One long interval, as before an escape beat, does not show a shape to be the resting one. */
+        if (view->new_slot) m->cycle[slot] = m->slowest_cycle[slot] = 0;
+        follow(&m->cycle[slot], pb_clamp(timing->cycle, -PB_ONE, PB_ONE / 2), 2);
+        m->slowest_cycle[slot] = (int16_t)pb_max(m->slowest_cycle[slot], m->cycle[slot]);
         follow(&m->width[slot], beat.width, shift);
         choose_usual(m);
     }
@@ -150,43 +190,58 @@ void pb_morphology_see(pb_morphology *m, const pb_lead *lead, int index, int off
     view->likeness = (int16_t)pb_likeness(usual_shape, &beat.shape);
     int32_t p_length = log_length(m->p_wave, NULL), p_change = log_length(beat.p_wave, m->p_wave) - p_length;
     int32_t t_change = log_length(beat.t_wave, m->t_wave), closeness = pb_closeness(view->likeness);
-    *f++ = (int16_t)closeness;
-    *f++ = (int16_t)(closeness - m->qrs_steadiness);
-    *f++ = (int16_t)pb_closeness(shifted_likeness(&beat.shape, usual_shape));
-    *f++ = (int16_t)pb_closeness(slope_likeness(&beat.shape, usual_shape, 0, PB_SHAPE));
-    *f++ = (int16_t)pb_closeness(slope_likeness(&beat.shape, usual_shape, 3, -QRS_FROM));
-    *f++ = (int16_t)pb_closeness(pb_likeness(&m->bank.shape[slot], usual_shape));
-    *f++ = (int16_t)pb_closeness(pb_likeness(&m->last, &beat.shape));
-    *f++ = (int16_t)pb_closeness(likeness[slot]);
-    *f++ = pb_feature(beat.size - m->bank.size[usual]);
-    *f++ = pb_feature(2 * pb_abs(beat.size - m->bank.size[usual]));
-    *f++ = pb_feature(2 * beat.width);
-    *f++ = pb_feature(2 * beat.spread);
-    *f++ = pb_feature(2 * (beat.width - m->width[usual]));
-    *f++ = pb_feature(2 * (m->width[slot] - m->width[usual]));
-    *f++ = (int16_t)(pb_log2((uint32_t)m->bank.share[slot] >> 6) / 4);
-    *f++ = (int16_t)(pb_log2((uint32_t)m->bank.share[usual] >> 6) / 4);
-    *f++ = (int16_t)(slot == usual ? PB_ONE : 0);
-    *f++ = pb_feature(2 * (m->before[slot] - m->before[usual]));
-    *f++ = pb_feature(2 * (m->after[slot] - m->before[slot]));
-    *f++ = pb_feature(p_change / 2);
-    *f++ = pb_feature((p_change - m->p_steadiness) / 2);
-    *f++ = m->p_steadiness / 2;
-    *f++ = pb_feature((log_length(beat.p_wave, NULL) - p_length) / 2);
-    *f++ = pb_feature((p_length - m->bank.size[usual]) / 2 + 2 * PB_ONE);
-    *f++ = pb_feature((t_change - m->bank.size[usual]) / 2 + PB_ONE);
-    *f++ = pb_feature((log_length(beat.t_wave, NULL) - beat.size) / 2 + PB_ONE);
-    *f++ = pb_feature(view->contrast / 2);
-    *f = m->qrs_steadiness;
+    f[CLOSENESS] = (int16_t)closeness;
+    f[CLOSENESS_OVER_USUAL] = (int16_t)(closeness - m->qrs_steadiness);
+    f[SHIFTED_CLOSENESS] = (int16_t)pb_closeness(shifted_likeness(&beat.shape, usual_shape));
+    f[SLOPE_CLOSENESS] = (int16_t)pb_closeness(slope_likeness(&beat.shape, usual_shape, 0, PB_SHAPE));
+    f[UPSTROKE_CLOSENESS] = (int16_t)pb_closeness(slope_likeness(&beat.shape, usual_shape, 3, -QRS_FROM));
+    f[TEMPLATE_CLOSENESS] = (int16_t)pb_closeness(pb_likeness(&m->bank.shape[slot], usual_shape));
+    f[CLOSENESS_TO_LAST] = (int16_t)pb_closeness(pb_likeness(&m->last, &beat.shape));
+    f[CLOSENESS_TO_TEMPLATE] = (int16_t)pb_closeness(likeness[slot]);
+    f[LARGER] = pb_feature(beat.size - m->bank.size[usual]);
+    f[SIZE_DISTANCE] = pb_feature(2 * pb_abs(beat.size - m->bank.size[usual]));
+    f[WIDTH] = pb_feature(2 * beat.width);
+    f[SPREAD] = pb_feature(2 * beat.spread);
+    f[WIDER] = pb_feature(2 * (beat.width - m->width[usual]));
+    f[TEMPLATE_WIDER] = pb_feature(2 * (m->width[slot] - m->width[usual]));
+    f[TEMPLATE_SHARE] = (int16_t)(pb_log2((uint32_t)m->bank.share[slot] >> 6) / 4);
+    f[USUAL_SHARE] = (int16_t)(pb_log2((uint32_t)m->bank.share[usual] >> 6) / 4);
+    f[IS_USUAL] = (int16_t)(slot == usual ? PB_ONE : 0);
+    f[TEMPLATE_EARLINESS] = pb_feature(2 * (m->before[slot] - m->before[usual]));
+    f[TEMPLATE_PAUSE] = pb_feature(2 * (m->after[slot] - m->before[slot]));
+    f[P_CHANGE] = pb_feature(p_change / 2);
+    f[P_CHANGE_OVER_USUAL] = pb_feature((p_change - m->p_steadiness) / 2);
+    f[P_STEADINESS] = m->p_steadiness / 2;
+    f[P_LARGER] = pb_feature((log_length(beat.p_wave, NULL) - p_length) / 2);
+    f[P_SIZE] = pb_feature((p_length - m->bank.size[usual]) / 2 + 2 * PB_ONE);
+    f[T_CHANGE] = pb_feature((t_change - m->bank.size[usual]) / 2 + PB_ONE);
+    f[T_SIZE] = pb_feature((log_length(beat.t_wave, NULL) - beat.size) / 2 + PB_ONE);
+    f[CONTRAST] = pb_feature(view->contrast / 2);
+    f[QRS_STEADINESS] = m->qrs_steadiness;
 
     m->last = beat.shape;
     if (slot != usual || !(learn || first)) return;
     int shift = first ? 0 : m->bank.share[usual] < 2048 ? 2 : 4;
     follow(&m->qrs_steadiness, closeness, shift);
-    if (before < -PB_ONE / 8 && !first) return; /* an early beat's P wave is not the sinus node's */
+    if (timing->before < -PB_ONE / 8 && !first) return; /* an early beat's P wave is not the sinus node's */
     follow(&m->p_steadiness, first ? 0 : pb_feature(p_change), shift);
     for (int i = 0; i < PB_PART; i++) {
         follow(&m->p_wave[i], beat.p_wave[i], shift);
         follow(&m->t_wave[i], beat.t_wave[i], shift);
     }
+}
+
+void pb_morphology_follow(pb_morphology *m, const int16_t *comparison, int32_t ventricular_odds)
+{
+    static const uint8_t followed[PB_TREND_INPUTS - FOLLOWED] = {
+        CLOSENESS, SHIFTED_CLOSENESS, SLOPE_CLOSENESS, CLOSENESS_TO_LAST, LARGER, WIDTH, SPREAD,
+        WIDER,     USUAL_SHARE,       T_CHANGE,        CONTRAST};
+    int16_t *trend = m->trend;
+    trend[SHOWN] += (int16_t)(((comparison ? PB_ONE : 0) - trend[SHOWN]) / TREND_BEATS);
+    if (!comparison) return;
+    trend[VENTRICULAR_ODDS] += (int16_t)((pb_feature(ventricular_odds / 3) - trend[VENTRICULAR_ODDS]) / TREND_BEATS);
+    trend[USUAL_SLOWEST_CYCLE] = (int16_t)(3 * m->slowest_cycle[m->usual]);
+    trend[USUAL_WIDTH] = pb_feature(2 * m->width[m->usual]);
+    for (int i = FOLLOWED; i < PB_TREND_INPUTS; i++)
+        trend[i] += (int16_t)((comparison[followed[i - FOLLOWED]] - trend[i]) / TREND_BEATS);
 }

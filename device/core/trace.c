@@ -20,6 +20,7 @@ static void forget(pb_trace *trace, int cells)
         lead->filled -= cells * PB_CELL;
         memmove(lead->wave, lead->wave + cells * PB_CELL, (size_t)lead->filled * sizeof *lead->wave);
         memmove(lead->peak, lead->peak + cells, kept * sizeof *lead->peak);
+        memmove(lead->hum, lead->hum + cells, kept);
         memmove(lead->missing, lead->missing + cells, kept + 2);
         memset(lead->missing + kept + 2, 0, (size_t)cells);
     }
@@ -50,7 +51,7 @@ int pb_trace_add(pb_trace *trace, const int32_t *samples, int frames)
         for (int done = 0; done < frames;) {
             int from = lead->filled + pb_filter_lag(&lead->filter) - 1;
             done += pb_filter_run(&lead->filter, samples + done * trace->leads + l, trace->leads, frames - done,
-                                  lead->wave, &lead->filled);
+                                  lead->wave, lead->hum, &lead->filled);
             if (!lead->filter.in_gap) continue;
             for (int to = lead->filled + pb_filter_lag(&lead->filter); from <= to; from++)
                 lead->missing[from >> 3] |= (uint8_t)(1 << (from & 7));

@@ -8,7 +8,6 @@
 #include "beat.h"
 #include "filter.h"
 
-#define PB_CELL 8
 #define PB_CELL_MS 64
 #define PB_HISTORY_CELLS 88 /* always there before the current cell: 5.6 s */
 #define PB_SPARE_CELLS 16   /* gather before the history is moved down */
@@ -18,6 +17,7 @@ typedef struct {
     int16_t wave[PB_TRACE_CELLS * PB_CELL];
     int16_t peak[PB_TRACE_CELLS];        /* log2 of each cell's largest sharpness, Q8; 0 before the start */
     uint8_t missing[PB_TRACE_CELLS + 2]; /* a bit for each wave sample that falls in a gap */
+    uint8_t hum[PB_TRACE_CELLS];         /* as pb_filter_run gives it */
     int32_t filled;
     pb_filter filter;
 } pb_lead;

@@ -23,7 +23,9 @@ class Span(IntEnum):
     AF = ord("A")
     FLUTTER = ord("F")
     PAUSE = ord("P")
+    POSSIBLE_PAUSE = ord("Q")
     UNREADABLE = ord("U")
+    VT = ord("V")
 
 
 class Verdict(IntEnum):

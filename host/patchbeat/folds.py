@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from patchbeat.data import patient_of
 from patchbeat.errors import InputError, small
-from patchbeat.tables import Tables
+from patchbeat.tables import Tables, as_tables
 
 MANIFEST, TABLES = "training.json", "tables.pbt"
 VERSION = 1
@@ -40,7 +40,7 @@ class TrainingRun:
             raise InputError(
                 f"{self.folder} has no {MANIFEST}. Give the folder that `patchbeat train` wrote."
             )
-        self.tables = self._load(TABLES)
+        self.tables = as_tables(self.folder / TABLES)
         try:
             self.manifest = json.loads(small(self.folder / MANIFEST, "a list of patients").read_bytes())
             if self.manifest["version"] != VERSION:
@@ -51,13 +51,24 @@ class TrainingRun:
             }
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self.folder / MANIFEST} is damaged. Train again.") from error
+        self._paths: dict[str, Path] = {}
+        if folder is not None:
+            self._adopt_missing_parts(shipped_run())
         self._composed: dict[tuple[int, ...], Tables] = {}
 
-    def _load(self, name: str) -> Tables:
-        return Tables.load(self.folder / name)
+    def _adopt_missing_parts(self, shipped: "TrainingRun") -> None:
+        """A part that this run does not list is the shipped one, with the shipped one's patients."""
+        for name in [name for name in shipped._parts if name not in self._parts]:
+            entry = self.manifest["parts"][name] = shipped.manifest["parts"][name]
+            self._parts[name] = shipped._parts[name]
+            self._paths |= {fold["file"]: shipped.path_of(fold["file"]) for fold in entry["folds"]}
+
+    def path_of(self, name: str) -> Path:
+        """Where a fold's file is, given its name in the manifest."""
+        return self._paths.get(name, self.folder / name)
 
     def _variant(self, entry: dict[str, str]) -> _Variant:
-        sections = dict(self._load(entry["file"]).sections) if "file" in entry else {}
+        sections = dict(Tables.load(self.folder / entry["file"]).sections) if "file" in entry else {}
         return sections, frozenset(map(patient_of, split_keys(entry["trained_on"])))
 
     def tags_of(self, part: str) -> set[str]:

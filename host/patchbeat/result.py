@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from patchbeat.events import Kind, Span, Verdict
 
 Spans = NDArray[np.float64]
-"""(k, 2): start and end in seconds, in order and apart."""
+"""(k, 2): start and end in seconds, in order and not overlapping."""
 
 EPOCH = np.dtype([("end", "f8"), ("verdict", "u1"), ("probability", "f8"), ("pc1", "f8"), ("pc2", "f8")])
 
@@ -45,16 +45,22 @@ class Analysis:
     def _field(self, kind: Kind, name: str) -> NDArray[Any]:
         return self.events[name][self.events["kind"] == kind]
 
+    def _episodes(self, span: Span) -> tuple[Spans, NDArray[np.int16], NDArray[np.int16]]:
+        """Each onset with the offset that follows it, and the field `a` of both; 0 for a missing one."""
+        edges = self.events[(self.events["kind"] >= Kind.ONSET) & (self.events["code"] == span)]
+        # Events from a live or a cut stream may lack either end of a span.
+        last = np.array([(np.ceil(self.duration * self.fs), Kind.OFFSET, span, 0, 0, 0)], edges.dtype)
+        first = np.array([(0, Kind.ONSET, span, 0, 0, 0)], edges.dtype)
+        begun_unseen = len(edges) > 0 and edges["kind"][0] == Kind.OFFSET
+        edges = np.concatenate([first[: int(begun_unseen)], edges, last])
+        edges = edges[np.diff(edges["kind"], prepend=np.uint8(Kind.OFFSET)) != 0]
+        spans = np.minimum(edges["sample"].reshape(-1, 2) / self.fs, self.duration)
+        lasting = spans[:, 1] > spans[:, 0]
+        return spans[lasting], edges["a"][0::2][lasting], edges["a"][1::2][lasting]
+
     def _spans(self, span: Span) -> Spans:
-        onsets, offsets = (self._of(kind) for kind in (Kind.ONSET, Kind.OFFSET))
-        starts, ends = (edges["sample"][edges["code"] == span] / self.fs for edges in (onsets, offsets))
-        # Events from a live or a cut stream may hold only one end of a span.
-        if len(ends) and (not len(starts) or ends[0] < starts[0]):
-            starts = np.append(0.0, starts)
-        ends = np.append(ends, self.duration)
-        ends = ends[np.minimum(np.searchsorted(ends[:-1], starts, side="right"), len(ends) - 1)]
-        keep = (np.diff(ends, prepend=-1.0) > 0) & (starts < self.duration)
-        starts, ends = starts[keep], np.minimum(ends[keep], self.duration)
+        """The episodes, with those that touch joined."""
+        starts, ends = self._episodes(span)[0].T
         apart = starts[1:] > ends[:-1]
         return np.column_stack(
             [np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])]
@@ -77,6 +83,8 @@ class Analysis:
             # In AF no beat is premature, though the core cannot yet know that when it labels one.
             early = np.flatnonzero(codes == ord("S"))
             codes[early[within(self.beats[early] / self.fs, self.af)]] = ord("N")
+            # Nor can it know of a VT when it labels the first beats of one.
+            codes[within(self.beats / self.fs, np.concatenate([self.vt, self.flutter]))] = ord("V")
         return codes.view("U1")
 
     @cached_property
@@ -97,8 +105,26 @@ class Analysis:
 
     @cached_property
     def pauses(self) -> Spans:
-        """Three seconds or more with no beat in a readable signal."""
-        return self._spans(Span.PAUSE)
+        """Three seconds or more with no beat in a readable signal. A beat may end one and start another."""
+        spans, _, taken_back = self._episodes(Span.PAUSE)
+        return spans[taken_back == 0]
+
+    @cached_property
+    def possible_pauses(self) -> Spans:
+        """Unreadable time with no ECG at all, which may be asystole or a loose electrode."""
+        return self._spans(Span.POSSIBLE_PAUSE)
+
+    @cached_property
+    def vt(self) -> Spans:
+        """Ventricular tachycardia: three beats or more at 100 a minute or more, from first to last."""
+        return self._episodes(Span.VT)[0]
+
+    @cached_property
+    def vt_rates(self) -> NDArray[np.float64]:
+        """The mean rate of each of `vt`, in beats a minute; its first rate if it has not ended."""
+        _, at_start, mean = self._episodes(Span.VT)
+        rates = np.where(mean > 0, mean, at_start)
+        return np.where(rates > 0, rates, np.nan)
 
     @cached_property
     def flutter(self) -> Spans:

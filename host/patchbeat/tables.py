@@ -7,7 +7,7 @@ import struct
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from patchbeat.errors import InputError
 MAGIC = b"PBTB"
 VERSION = 1
 MAX_BYTES = 1 << 20
+VENTRICULAR = "VENT"
 _PREFIX = struct.Struct("<4sI")  # magic, CRC-32 of all that follows
 _HEADER = struct.Struct("<HHI")  # version, section count, total size
 _ENTRY = struct.Struct("<4sII")  # tag, offset, size
@@ -77,7 +78,16 @@ def shipped_tables() -> Tables:
 
 
 def as_tables(tables: TablesLike) -> Tables:
-    """Tables as given, from a file, or the shipped ones for None."""
+    """Tables as given, from a file, or the shipped ones for None.
+
+    Tables that were trained without a model of ventricular rhythms get the shipped one, as the core needs it.
+    """
     if tables is None:
         return shipped_tables()
-    return tables if isinstance(tables, Tables) else Tables.load(tables)
+    tables = tables if isinstance(tables, Tables) else Tables.load(tables)
+    return tables if VENTRICULAR in tables.sections else _with_ventricular_model(tables)
+
+
+@lru_cache(maxsize=16)  # a chain's first state is kept by the identity of its tables
+def _with_ventricular_model(tables: Tables) -> Tables:
+    return tables.replace({VENTRICULAR: shipped_tables().sections[VENTRICULAR]})

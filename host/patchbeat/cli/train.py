@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from patchbeat.train.run import FEWEST_BEAT_PATIENTS, PARTS, PUBLIC, train
+from patchbeat.train.run import PARTS, PUBLIC, train
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--only",
         choices=PARTS,
-        help=f"train one part (default: both; the beats only with {FEWEST_BEAT_PATIENTS} patients or more)",
+        help="train one part (default: each that the labels have enough patients for)",
     )
     parser.add_argument(
-        "--effort", type=float, default=1.0, help="scales the beat models' training (default: 1)"
+        "--effort", type=float, default=1.0, help="scales the training of the beat and VT models (default: 1)"
     )
     parser.add_argument(
         "-j", "--jobs", type=int, default=2, choices=(1, 2, 3), help="processes, 2 GB each (default: 2)"

@@ -16,6 +16,8 @@ from patchbeat.io.wfdb_header import Header, read_header
 from patchbeat.recording import Recording
 from patchbeat.result import Spans
 
+_FLUTTERS = ("VFL", "VF", "VFIB")
+
 
 @dataclass(frozen=True)
 class Alarm:
@@ -141,7 +143,14 @@ class LabelledRecord:
     @cached_property
     def flutter(self) -> Spans:
         """Ventricular flutter or fibrillation, where beats are not labelled."""
-        return self._spans([(time, name == "[") for time, name in self._rhythms if name in ("[", "]")])
+        marks = [(time, name == "[") for time, name in self._rhythms if name in ("[", "]")]
+        return self._spans(marks or [(time, name in _FLUTTERS) for time, name in self._rhythms])
+
+    @cached_property
+    def vt(self) -> Spans:
+        """Ventricular tachycardia, where the rhythm is labelled so."""
+        spans = self.rhythm("VT")
+        return np.empty((0, 2)) if spans is None else spans
 
     def _spans(self, changes: list[tuple[float, bool]]) -> Spans:
         times, states = np.array([*changes, (self.duration, False)], dtype=float).T

@@ -190,8 +190,7 @@ class _Installation:
         tables = self._choices.tables
         if tables is None and settings["own_tables"]:
             try:
-                tables = Tables.from_bytes(self._files.read("tables.pbt") or b"")
-                Chain(250, 2, tables=tables)
+                tables = Chain(250, 2, tables=Tables.from_bytes(self._files.read("tables.pbt") or b"")).tables
             except InputError:
                 raise InputError(
                     "The patch's own tables do not suit this firmware. Give --tables FILE or shipped."

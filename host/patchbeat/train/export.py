@@ -92,7 +92,7 @@ def write_run(folder: Path, parts: Sequence[Part], base: folds.TrainingRun) -> T
         entries[part.name], fold_files = _describe(part, base)
         contents |= part.files | fold_files
     for name in {fold["file"] for entry in entries.values() for fold in entry["folds"]} - set(contents):
-        contents[name] = (base.folder / name).read_bytes()
+        contents[name] = base.path_of(name).read_bytes()
     contents |= {
         "tables.h": c_header(tables).encode(),
         CARD: _card(tables, [entry["card"] for entry in entries.values()]).encode(),

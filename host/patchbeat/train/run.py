@@ -4,17 +4,31 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from patchbeat.data import open_database
+from patchbeat.data import Database, open_database
 from patchbeat.errors import InputError, require
 from patchbeat.folds import TrainingRun, shipped_run
 from patchbeat.tables import Tables
 from patchbeat.train.export import check_output, write_run
 
-PUBLIC = ("mitdb", "nstdb", "afdb", "ltafdb", "nsrdb", "afpdb", "cinc2017")
+PUBLIC = (
+    "mitdb",
+    "nstdb",
+    "afdb",
+    "ltafdb",
+    "nsrdb",
+    "afpdb",
+    "cinc2017",
+    "svdb",
+    "qtdb",
+    "vfdb",
+    "alarms2015",
+)
 """What the shipped models are trained on."""
-PARTS = ("beats", "rhythm")
+PARTS = ("beats", "ventricular", "rhythm")
 FEWEST_BEAT_PATIENTS = 20
 """With fewer, a new detector would be worse than the shipped one, so it is trained only when asked for."""
+FEWEST_EPISODE_PATIENTS = 10
+"""Likewise for the model of ventricular rhythms, of patients with such episodes."""
 
 
 def _what_else(beat_patients: int) -> str:
@@ -29,6 +43,15 @@ def _what_else(beat_patients: int) -> str:
     if beat_patients < FEWEST_BEAT_PATIENTS:
         advice += f" With fewer than {FEWEST_BEAT_PATIENTS}, expect the shipped ones to be better."
     return advice
+
+
+def _worth_training(databases: Sequence[Database], beat_patients: int) -> Sequence[str]:
+    from patchbeat.train.ventricular.teachers import Teachers
+
+    if beat_patients < FEWEST_BEAT_PATIENTS:
+        return ["rhythm"]
+    episode_patients = len({record.patient for record in Teachers.among(databases).episodes})
+    return PARTS if episode_patients >= FEWEST_EPISODE_PATIENTS else ["beats", "rhythm"]
 
 
 def train(
@@ -47,6 +70,7 @@ def train(
     require("train", "sklearn", "skl2onnx", "onnxruntime", "matplotlib")
     from patchbeat.train.beats import teaches_beats, train_beats
     from patchbeat.train.rhythm import TooLittleAfError, train_rhythm
+    from patchbeat.train.ventricular import train_ventricular
 
     if not 0.001 <= effort <= 10:
         raise InputError(f"The effort must be from 0.001 to 10, not {effort}.")
@@ -56,7 +80,7 @@ def train(
     databases = [open_database(source) for source in sources]
     beat_patients = len({record.patient for record in teaches_beats(databases)})
     chosen = bool(parts)
-    parts = parts or (PARTS if beat_patients >= FEWEST_BEAT_PATIENTS else ["rhythm"])
+    parts = parts or _worth_training(databases, beat_patients)
     run = TrainingRun(folder) if check_output(folder) else shipped_run()
     if "beats" in parts:
         say("Training the beat detector and the beat classes.")
@@ -64,11 +88,19 @@ def train(
         run = TrainingRun(folder)
     else:
         say("Keeping the beat detector and the beat classes.")
+    if "ventricular" in parts:
+        say("Training the model of ventricular rhythms.")
+        write_run(folder, [train_ventricular(databases, run, effort, jobs)], run)
+        run = TrainingRun(folder)
     if "rhythm" in parts:
         say("Training the AF models.")
         try:
             # Beats come from models that never saw the patient, as they will in use.
-            write_run(folder, [train_rhythm(databases, lambda key: run.held_out(key, ["beats"]))], run)
+            write_run(
+                folder,
+                [train_rhythm(databases, lambda key: run.held_out(key, ["beats", "ventricular"]))],
+                run,
+            )
         except TooLittleAfError as error:
             if chosen or "beats" not in parts:
                 raise InputError(f"{error}\n{_what_else(beat_patients)}") from error

@@ -37,7 +37,7 @@ def teaches_beats(databases: Sequence[Database]) -> list[LabelledRecord]:
     ]
 
 
-def _noise(databases: Sequence[Database]) -> NoiseBank:
+def noise_bank(databases: Sequence[Database]) -> NoiseBank:
     """Channel 1 of nstdb's noise records. Channel 0 is what lead 0 of its test records carries."""
     folders = [database.folder for database in databases if database.name == "nstdb"]
     recordings = [io.read(folder / f"{kind}.hea") for folder in folders[:1] for kind in ("em", "ma", "bw")]
@@ -72,7 +72,7 @@ def train_beats(databases: Sequence[Database], base: Tables, effort: float = 1.0
     groups += [
         [record for record in records if record.patient not in patients[fold::FOLDS]] for fold in range(FOLDS)
     ]
-    noise = _noise(databases)
+    noise = noise_bank(databases)
     runs = Parallel(jobs, return_as="generator")(
         delayed(_train)(group, noise, base, effort) for group in groups
     )

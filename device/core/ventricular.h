@@ -1,0 +1,48 @@
+/* Ventricular tachycardia (VT), and ventricular flutter or fibrillation.
+ *
+ * Runs       Three beats labelled V within 1.2 s start a VT, which lasts as long as such beats follow.
+ * Sustained  Labels compare a beat with the wearer's usual one, so they fail where there is none, and where beats
+ *            cannot be made out. The "VENT" network therefore judges the waveform and the last beats twice a second.
+ *            While it finds a ventricular rhythm, fast beats are labelled V and none becomes the usual beat.
+ * Delay      A VT is reported about 2 s after its third beat, and a sustained rhythm about 4 s after it began. */
+#ifndef PB_VENTRICULAR_H
+#define PB_VENTRICULAR_H
+
+#include "classify.h"
+
+#define PB_VENTRICULAR_STEP_MS (8 * PB_CELL_MS)
+
+typedef struct {
+    pb_net net;
+    int64_t from_ms, until_ms;        /* the latest episode, as far as it is certain */
+    int64_t run_from_ms;              /* the first of the last two V beats in a row, or of the run under way */
+    int64_t last_ms, last_v_ms;       /* the last beat that was labelled, and the last V */
+    int64_t rising_ms, confirmed_ms;  /* where the evidence began to gather, and where it was last for */
+    int64_t turning_ms;               /* where the evidence for the other kind of episode began to gather */
+    int32_t intervals, intervals_ms;  /* the fast ones since the run or episode began */
+    int16_t evidence, flutter, noise; /* sums of log odds, Q8 */
+    int16_t period_ms, period_change; /* of the waveform, and how much that has been changing */
+    int16_t interval, scatter, confidence, quality; /* running means over a few beats, Q8 */
+    uint8_t run, unfamiliar;                        /* beats in a row */
+    uint8_t open;                                   /* PB_VT, PB_FLUTTER or 0 */
+    bool sustained, fast;
+} pb_ventricular;
+
+bool pb_ventricular_init(pb_ventricular *stage, pb_bytes tables);
+
+/* Whether the next beat may teach the classifier what the wearer's beats look like. */
+bool pb_ventricular_allows_learning(const pb_ventricular *stage);
+
+/* Takes each beat once it is classified, and may change its label. `next_rr_ms` is 0 if unknown. */
+void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier, pb_beat *beat, int32_t next_rr_ms,
+                         pb_sink *sink);
+
+/* Call every PB_VENTRICULAR_STEP_MS. `last_beat_ms` is the latest beat that was detected, labelled or not.
+ * `qrs_sizes` are as pb_spectrum_describe takes them. */
+void pb_ventricular_step(pb_ventricular *stage, const pb_trace *trace, const pb_classifier *classifier,
+                         const int16_t *qrs_sizes, int64_t last_beat_ms, pb_sink *sink);
+
+/* Closes an open episode, no later than end_ms. */
+void pb_ventricular_finish(pb_ventricular *stage, int64_t end_ms, pb_sink *sink);
+
+#endif

@@ -1,0 +1,121 @@
+"""Ventricular tachycardia (VT), flutter, fibrillation and asystole, scored by time and by alarm."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from patchbeat import progress
+from patchbeat.analysis import analyze
+from patchbeat.data import LabelledRecord
+from patchbeat.evaluate.af_reference import covered, cut
+from patchbeat.evaluate.splices import Splicer
+from patchbeat.recording import Recording
+from patchbeat.result import Analysis, Spans, total_seconds
+from patchbeat.tables import Tables
+
+TablesFor = Callable[[str], Tables]
+ALARM_WINDOW_S = 16.0
+"""An alarm's cause lies within this time before it."""
+ALARMS = {"Asystole": "asystole", "Ventricular_Tachycardia": "VT", "Ventricular_Flutter_Fib": "flutter or VF"}
+VENTRICULAR = ("vt", "flutter")
+# Noise names no rhythm, and "high-grade ectopic activity" holds runs of VT that are not marked.
+_UNCLEAR = ("NOISE", "HGEA")
+_ASYSTOLE_S = 4.0
+_VT_BEATS = 5  # the 2015 Challenge's definitions
+
+
+class Tally(Counter[tuple[str, str]]):
+    """Seconds or counts, by what was true and what the core called it."""
+
+    def amount(self, truths: Iterable[str], calls: Iterable[str] | None = None) -> float:
+        return sum(
+            amount for (truth, call), amount in self.items() if truth in truths and call in (calls or [call])
+        )
+
+    def share(self, truths: Iterable[str], calls: Iterable[str]) -> float | None:
+        """Of all that was one of `truths`, the part called one of `calls`; None if there was none."""
+        total = self.amount(truths)
+        return self.amount(truths, calls) / total if total else None
+
+    def predictivity(self, truths: Iterable[str], calls: Iterable[str]) -> float | None:
+        called = self.amount({truth for truth, _ in self}, calls)
+        return self.amount(truths, calls) / called if called else None
+
+
+def _analyze(recording: Recording, tables: Tables, leads: int) -> Analysis:
+    return analyze(recording.select(*range(min(leads, len(recording.lead_names)))), tables=tables)
+
+
+def _calls(result: Analysis, spans: Spans) -> dict[str, float]:
+    """The seconds of `spans` that were given each name."""
+    found = {"vt": result.vt, "flutter": result.flutter, "pause": result.pauses}
+    found["possible pause"] = result.possible_pauses
+    seconds = {name: float(covered(ours, *spans.T).sum()) for name, ours in found.items()}
+    return seconds | {"other": total_seconds(spans) - sum(seconds.values())}
+
+
+def has_ventricular_labels(record: LabelledRecord) -> bool:
+    return record.has_signal and bool(len(record.vt) or len(record.flutter))
+
+
+def score_time(record: LabelledRecord, tables: Tables, leads: int = 2) -> Tally:
+    """The record's labelled seconds, as "vt", "flutter", "unclear" or "other", by what it was called."""
+    result = _analyze(record.recording(), tables, leads)
+    rest = _calls(result, np.array([[record.rhythm_from, record.duration]]))
+    tally = Tally()
+    unclear = record.rhythm(*_UNCLEAR)
+    labelled = {"vt": record.vt, "flutter": record.flutter} | (
+        {} if unclear is None else {"unclear": unclear}
+    )
+    for truth, spans in labelled.items():
+        for call, seconds in _calls(result, cut(spans, record.rhythm_from, record.duration)).items():
+            tally.update({(truth, call): seconds})
+            rest[call] -= seconds
+    tally.update({("other", call): seconds for call, seconds in rest.items()})
+    return tally
+
+
+def score_splices(record: LabelledRecord, tables: Tables, leads: int, splicer: Splicer) -> Tally:
+    """The seconds spliced into the record, as "spliced", by what they were called."""
+    tally = Tally()
+    for splice in splicer(record):
+        calls = _calls(_analyze(splice.recording, tables, leads), np.array([[splice.start, splice.end]]))
+        tally.update({("spliced", call): seconds for call, seconds in calls.items()})
+    return tally
+
+
+def score_alarm(record: LabelledRecord, tables: Tables, leads: int = 2) -> Tally:
+    """One alarm, such as "true VT", as "raised" again or "silent". Other kinds than `ALARMS` give nothing.
+
+    A possible pause raises an alarm for asystole, and either ventricular finding one for the other.
+    """
+    alarm = record.alarm
+    if alarm is None or alarm.kind not in ALARMS:
+        return Tally()
+    result = _analyze(record.recording().slice(0, alarm.time), tables, leads)
+    if alarm.kind == "Asystole":
+        found = np.concatenate([result.pauses, result.possible_pauses])
+        found = found[found[:, 1] - found[:, 0] >= _ASYSTOLE_S]
+    else:
+        beats = np.rint((result.vt[:, 1] - result.vt[:, 0]) * result.vt_rates / 60) + 1
+        found = np.concatenate([result.vt[beats >= _VT_BEATS], result.flutter])
+    raised = np.any(found[:, 1] > alarm.time - ALARM_WINDOW_S)
+    truth = f"{'true' if alarm.is_true else 'false'} {ALARMS[alarm.kind]}"
+    return Tally({(truth, "raised" if raised else "silent"): 1})
+
+
+def tallies(
+    records: Iterable[LabelledRecord],
+    tables_for: TablesFor,
+    score: Callable[[LabelledRecord, Tables], Tally],
+    description: str,
+) -> dict[str, Tally]:
+    """Each record's tally by its key, with the tables that `tables_for` gives for that key."""
+    return {r.key: score(r, tables_for(r.key)) for r in progress.track(list(records), description)}
+
+
+def total(parts: Iterable[Tally]) -> Tally:
+    return Tally(sum(parts, Counter()))

@@ -1,0 +1,93 @@
+"""Dangerous rhythms spliced into real recordings, so that every patient can be tested on them.
+
+These are made more plainly than the training clips are, and by other code, so that a score does not
+merely reflect how those were simulated.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import butter, detrend, sosfilt
+
+from patchbeat.data import LabelledRecord
+from patchbeat.recording import Recording, Signal
+
+VT_RATES = (120, 145, 170, 195, 220)
+STANDSTILL_S = 60.0
+_BEFORE_S, _AFTER_S = 90.0, 20.0
+_FEWEST_PVCS = 5
+_SENSOR_NOISE_MV, _MUSCLE_MV, _MUSCLE_S = 0.01, 0.3, 2.0
+_P_WAVE_MV, _P_WAVE_SIGMA_S = 0.25, 0.022
+
+
+@dataclass(frozen=True, eq=False)
+class Splice:
+    recording: Recording
+    start: float
+    end: float
+    """Seconds: the stretch that should be found."""
+
+
+def _splice(
+    record: LabelledRecord, rng: np.random.Generator, inserted: Signal, hidden_s: float = 0.0
+) -> Splice:
+    """The record with `inserted` after a normal beat's T wave. Its first `hidden_s` cannot be judged."""
+    assert record.beats is not None and record.symbols is not None
+    fs, times = record.fs, record.beats / record.fs
+    room = (times > _BEFORE_S) & (times < record.duration - _AFTER_S - 2)
+    beat = rng.choice(np.flatnonzero(room & ~np.isin(record.symbols, list("VF"))))
+    cut = round(record.beats[beat] + min(0.45 * fs, 0.7 * (record.beats[beat + 1] - record.beats[beat])))
+    before = record.recording().samples(cut - round(_BEFORE_S * fs), cut)
+    after = record.recording().samples(cut, cut + round(_AFTER_S * fs))
+    inserted = inserted + before[-1] + rng.normal(0, _SENSOR_NOISE_MV, inserted.shape)
+    recording = Recording.from_array(np.concatenate([before, inserted, after]), fs)
+    return Splice(recording, len(before) / fs + hidden_s, (len(before) + len(inserted)) / fs)
+
+
+def _rng(record: LabelledRecord) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(record.key.encode(errors="surrogateescape")))
+
+
+def tachycardias(record: LabelledRecord) -> Iterator[Splice]:
+    """One to ten minutes at each of `VT_RATES`, of one of the patient's own ventricular beats repeated."""
+    assert record.beats is not None and record.symbols is not None
+    rng, fs = _rng(record), record.fs
+    intervals = np.diff(record.beats, prepend=0, append=record.beats[-1]) / fs
+    pvcs = record.beats[(record.symbols == "V") & (intervals[:-1] > 0.3) & (intervals[1:] > 0.5)]
+    for bpm in VT_RATES if len(pvcs) >= _FEWEST_PVCS else ():
+        cycle = round(60 / bpm * fs)
+        first = rng.choice(pvcs) - round(0.3 * cycle)
+        beat = record.recording().samples(first, first + cycle + 1)
+        beat = (beat - np.linspace(beat[0], beat[-1], len(beat)))[:-1]
+        yield _splice(record, rng, np.tile(beat, (round(rng.uniform(1, 10) * bpm), 1)))
+
+
+def _baseline(record: LabelledRecord, rng: np.random.Generator, seconds: float) -> Signal:
+    time = np.arange(round(seconds * record.fs))[:, None] / record.fs
+    breathing = np.sin(2 * np.pi * rng.uniform(0.15, 0.35) * time)
+    return rng.uniform(-0.1, 0.1, len(record.recording().lead_names)) * breathing
+
+
+def standstill_after_noise(record: LabelledRecord) -> Iterator[Splice]:
+    """A faint: 2 s of muscle noise, and then a minute with no heartbeat."""
+    rng = _rng(record)
+    inserted = _baseline(record, rng, _MUSCLE_S + STANDSTILL_S)
+    burst = inserted[: round(_MUSCLE_S * record.fs)]
+    band = butter(2, [5, 45], "band", fs=record.fs, output="sos")
+    muscle = detrend(sosfilt(band, rng.standard_normal(burst.shape), axis=0), axis=0)
+    burst += _MUSCLE_MV * muscle / muscle.std()
+    yield _splice(record, rng, inserted, _MUSCLE_S)
+
+
+def standstill_with_p_waves(record: LabelledRecord) -> Iterator[Splice]:
+    """Complete heart block with no escape: a minute of P waves alone, of 0.25 mV in lead 0."""
+    rng = _rng(record)
+    inserted, cycle_s = _baseline(record, rng, STANDSTILL_S), rng.uniform(0.6, 1.1)
+    phase_s = np.arange(len(inserted))[:, None] / record.fs % cycle_s - cycle_s / 2
+    sizes = _P_WAVE_MV * np.array([1, rng.uniform(-0.6, 0.6)])[: inserted.shape[1]]
+    yield _splice(record, rng, inserted + sizes * np.exp(-0.5 * (phase_s / _P_WAVE_SIGMA_S) ** 2))
+
+
+Splicer = Callable[[LabelledRecord], Iterator[Splice]]

@@ -1,0 +1,62 @@
+"""What is true of each instant of a training clip."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from patchbeat.evaluate.matching import nearest
+from patchbeat.result import Spans, within
+from patchbeat.train.beats.clips import Clip
+from patchbeat.train.beats.examples import SKIP
+
+_FAST_MS, _SAGGING_MS = 600, 750
+_BEATLESS_MS = 2500
+_SHORTEST_RUN_MS = 1500  # a shorter run fills little of the window, and the beats' labels find it
+
+
+class Rhythm(IntEnum):
+    """The network's outputs, in the order of device/core/ventricular.c."""
+
+    OTHER = 0
+    TACHYCARDIA = 1
+    FLUTTER = 2
+    NO_BEATS = 3
+
+
+@dataclass(frozen=True)
+class RhythmClip(Clip):
+    """A clip with stretches that are labelled by their rhythm and not beat by beat."""
+
+    rhythms: tuple[tuple[Spans, int], ...]
+    """Spans in ms, and their `Rhythm` or `SKIP`. Later ones override earlier ones."""
+
+
+def _from_beats(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
+    beats = clip.beats_ms
+    if len(beats) < 2:
+        return np.full(len(times), Rhythm.NO_BEATS, np.int8)
+    ventricular = np.isin(clip.symbols, list("VF"))
+    linked = ventricular[:-1] & ventricular[1:] & (np.diff(beats) < _SAGGING_MS)
+    edges = np.flatnonzero(np.diff(linked, prepend=False, append=False)).reshape(-1, 2)
+    runs, intervals = beats[edges], edges[:, 1] - edges[:, 0]
+    lengths = runs[:, 1] - runs[:, 0]
+    plain = (lengths >= _SHORTEST_RUN_MS) & (lengths <= _FAST_MS * intervals)
+    return np.select(
+        [
+            within(times, runs[plain]),
+            within(times, runs[intervals > 1] + np.array([-200, 200])),
+            np.abs(times - beats[nearest(beats, times)]) > _BEATLESS_MS,
+        ],
+        [Rhythm.TACHYCARDIA, SKIP, Rhythm.NO_BEATS],
+        Rhythm.OTHER,
+    ).astype(np.int8)
+
+
+def rhythm_at(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
+    """The `Rhythm` at each time in ms, or `SKIP` where it is not known."""
+    labels = _from_beats(clip, times)
+    for spans, rhythm in clip.rhythms if isinstance(clip, RhythmClip) else ():
+        labels[within(times, spans)] = rhythm
+    return labels
