@@ -4,13 +4,14 @@ enum {
     READABLE = 0,
     STEP_MS = 1000,
     QRS_MS = 120,   /* either side of a beat's marker */
-    T_END_MS = 500, /* after it */
+    T_END_MS = 640, /* after it */
     BLOCK_MS = PB_SILENCE_CELLS * PB_CELL_MS,
     DEAD_BLOCKS = 3, /* in a row: a noiseless test signal is flat between its waves too */
     LOUD_COST = 2,   /* a quiet block pays back 1 */
     MOST_LOUD = 8,   /* 2 s of noise within a pause do not end it */
     WAVE_CREDIT = 3, /* featureless blocks that one with a P wave makes up for */
     MOST_FEATURELESS = 120000 / BLOCK_MS,
+    RECOVERY_MS = 10000, /* an overloaded amplifier can be quiet for several seconds, and show no beats */
     CLEAR_QUALITY = 45,
 };
 
@@ -102,7 +103,9 @@ static void mark_silence(pb_coverage *coverage, const pb_scene *scene, int64_t u
         coverage->verdict = READABLE;
         change_verdict(coverage, scene->sink, coverage->quiet_since_ms, PB_POSSIBLE_PAUSE);
     }
-    if (coverage->dead == DEAD_BLOCKS || coverage->verdict == PB_POSSIBLE_PAUSE)
+    bool recovering =
+        coverage->overloaded && !is_silence(coverage->verdict) && until_ms - coverage->quiet_since_ms < RECOVERY_MS;
+    if (recovering || coverage->dead == DEAD_BLOCKS || coverage->verdict == PB_POSSIBLE_PAUSE)
         lose(coverage, scene, until_ms, PB_POSSIBLE_PAUSE);
     else
         judge(coverage, scene, until_ms, PB_PAUSE);
@@ -121,8 +124,10 @@ static void hear_block(pb_coverage *coverage, const pb_scene *scene)
     int64_t from_ms = coverage->heard_ms, until_ms = coverage->heard_ms += BLOCK_MS;
     pb_silence heard =
         pb_silence_of(&coverage->baseline, scene->trace, pb_trace_index(scene->trace, from_ms) / PB_CELL);
-    if (is_ventricular(scene, from_ms, until_ms)) heard = PB_MISSING;
-    if (heard == PB_LOUD && is_silence(coverage->verdict) && coverage->loud < MOST_LOUD) {
+    /* Fine fibrillation is quiet too. */
+    if (scene->ventricular->from_ms < until_ms && scene->ventricular->until_ms > from_ms) heard = PB_MISSING;
+    coverage->overloaded |= heard == PB_OVERLOADED;
+    if (heard != PB_MISSING && heard <= PB_LOUD && is_silence(coverage->verdict) && coverage->loud < MOST_LOUD) {
         coverage->loud += LOUD_COST;
     } else if (heard <= PB_LOUD) {
         restart_silence(coverage, until_ms);
@@ -132,7 +137,9 @@ static void hear_block(pb_coverage *coverage, const pb_scene *scene)
         coverage->featureless = (int16_t)pb_clamp(featureless, 0, MOST_FEATURELESS);
         coverage->loud -= coverage->loud > 0;
         if (coverage->dead < DEAD_BLOCKS) coverage->dead = heard == PB_DEAD ? coverage->dead + 1 : 0;
-        if (until_ms - coverage->quiet_since_ms >= PB_PAUSE_MS) mark_silence(coverage, scene, until_ms);
+        bool waiting = coverage->overloaded && coverage->dead < DEAD_BLOCKS && !is_silence(coverage->verdict);
+        if (until_ms - coverage->quiet_since_ms >= (waiting ? RECOVERY_MS : PB_PAUSE_MS))
+            mark_silence(coverage, scene, until_ms);
     }
 }
 
@@ -163,7 +170,7 @@ static void close_interval(pb_coverage *coverage, const pb_scene *scene, int64_t
     bool overlong = since_ms > 1500 && 2 * since_ms > 3 * (int32_t)pb_exp2(scene->detector->usual_interval);
     if (overlong || since_ms >= PB_PAUSE_MS) pb_coverage_wait(coverage, scene, time_ms);
     if (time_ms - coverage->quiet_since_ms >= PB_PAUSE_MS)
-        mark_silence(coverage, scene, coverage->verdict == PB_POSSIBLE_PAUSE ? time_ms - margin_ms : time_ms);
+        mark_silence(coverage, scene, time_ms);
     else if (since_ms >= PB_PAUSE_MS || !coverage->unbroken || (overlong && coverage->dead > 1))
         lose(coverage, scene, time_ms - margin_ms, PB_UNREADABLE);
     judge(coverage, scene, time_ms, coverage->noisy && !scene->ventricular->evidence ? PB_UNREADABLE : READABLE);
@@ -182,6 +189,7 @@ int32_t pb_coverage_beat(pb_coverage *coverage, const pb_scene *scene, const pb_
     restart_silence(coverage, beat->time_ms);
     coverage->leads = beat->shown_by;
     coverage->unbroken = true;
+    coverage->overloaded = false;
     return since_ms < INT32_MAX ? (int32_t)since_ms : 0;
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     uint8_t verdict;     /* on the time just before judged_ms: a pb_span, or 0 for readable */
     uint8_t leads;       /* a bit for each that showed the last beat */
     bool unbroken;       /* all time since the last beat was readable */
+    bool overloaded;     /* since the last beat */
     bool noisy;
 } pb_coverage;
 

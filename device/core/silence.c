@@ -9,11 +9,12 @@ enum {
     FLAT = 7 * PB_ONE / 4,            /* a sharpness of 3 uV: no live electrode is that still */
     SMALLEST_HUM = 29 * PB_ONE / 4,   /* mains of 40 uV */
     HUM_RISE = 3 * PB_ONE / 2,        /* over what it was, and over the sharpness, which broad noise raises too */
-    QUIET_MARGIN = 9 * PB_ONE / 4,    /* of the beats over the mean sharpness */
+    QUIET_MARGIN = 2 * PB_ONE,        /* of the beats over the mean sharpness */
     UNKNOWN_QRS = 17 * PB_ONE / 2,    /* assumed before the first beats: an R wave of 0.2 mV */
     WAVE_CONTRAST = 3 * PB_ONE / 2,   /* of a P wave over the mean sharpness */
     LARGEST_P_WAVE = 35 * PB_ONE / 4, /* 0.43 mV */
-    OVERLOAD = 10 * PB_ONE,           /* 1 mV off the baseline: an amplifier that recovers is quiet too */
+    OVERLOAD_UV = 300,                /* of the mean: the high-pass leaves little of a breath's wander */
+    STRIDE = 4,                       /* samples */
     HUMP_REACH = 12                   /* samples either side: a slow, wide beat stands out over 96 ms */
 };
 
@@ -45,20 +46,20 @@ void pb_baseline_learn(pb_baseline *baseline, const pb_trace *trace, const pb_de
 
 static pb_silence silence_in(const pb_lead *lead, int from, int32_t qrs_size, int32_t usual_hum)
 {
-    int32_t mean = 0, sharpest = 0, hump = 0, height = 0;
+    int32_t mean = 0, sharpest = 0, hump = 0, offset = 0;
     for (int cell = from; cell < from + PB_SILENCE_CELLS; cell++) {
         if (lead->missing[cell]) return PB_MISSING;
         mean += lead->peak[cell] / PB_SILENCE_CELLS;
         sharpest = pb_max(sharpest, lead->peak[cell]);
-        for (const int16_t *at = lead->wave + cell * PB_CELL; at < lead->wave + (cell + 1) * PB_CELL; at += 4) {
+        for (const int16_t *at = lead->wave + cell * PB_CELL; at < lead->wave + (cell + 1) * PB_CELL; at += STRIDE) {
             hump = pb_max(hump, pb_abs(at[0] - (at[-HUMP_REACH] + at[HUMP_REACH]) / 2));
-            height = pb_max(height, pb_abs(at[0]));
+            offset += at[0];
         }
     }
     int32_t hum = mean_hum(lead, from);
     if (sharpest < FLAT || (hum > SMALLEST_HUM && hum > pb_max(usual_hum, mean) + HUM_RISE)) return PB_DEAD;
-    if (mean > qrs_size - QUIET_MARGIN || sharpest > qrs_size || pb_log2((uint32_t)hump) > LARGEST_P_WAVE ||
-        pb_log2((uint32_t)height) > OVERLOAD)
+    if (pb_abs(offset) > OVERLOAD_UV * PB_SILENCE_CELLS * PB_CELL / STRIDE) return PB_OVERLOADED;
+    if (mean > qrs_size - QUIET_MARGIN || sharpest > qrs_size || pb_log2((uint32_t)hump) > LARGEST_P_WAVE)
         return PB_LOUD;
     return sharpest > mean + WAVE_CONTRAST ? PB_QUIET_WITH_WAVE : PB_QUIET_BASELINE;
 }
@@ -72,8 +73,8 @@ pb_silence pb_silence_of(const pb_baseline *baseline, const pb_trace *trace, int
             best = pb_max(best, silence_in(&trace->lead[l], cell, baseline->qrs_size[l], baseline->hum[l]));
         } else if (!any_proven) {
             pb_silence own = silence_in(&trace->lead[l], cell, UNKNOWN_QRS, 0);
-            if (own == PB_LOUD) return PB_LOUD;
-            best = pb_max(best, pb_min(own, PB_DEAD));
+            if (own == PB_LOUD || own == PB_OVERLOADED) return own;
+            if (own != PB_MISSING) best = PB_DEAD;
         }
     }
     return (pb_silence)best;

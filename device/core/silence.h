@@ -6,12 +6,14 @@
 
 #define PB_SILENCE_CELLS 8 /* judged at a time */
 
-/* In rising order of what they prove: of two leads, the higher counts. */
+/* Of two leads, the later of these counts. So a lead that dies as the beats stop casts doubt on the other's quiet,
+ * unless P waves show that the electrodes are on. */
 typedef enum {
-    PB_MISSING, /* a gap */
-    PB_LOUD,    /* beats could hide in it */
-    PB_DEAD,    /* flat, newly humming, or quiet in a lead that has shown no beats */
+    PB_MISSING,    /* a gap */
+    PB_OVERLOADED, /* far from the baseline, as an amplifier is while it recovers */
+    PB_LOUD,       /* beats could hide in it */
     PB_QUIET_BASELINE,
+    PB_DEAD,           /* flat, newly humming, or quiet in a lead that has shown no beats */
     PB_QUIET_WITH_WAVE /* a small wave stands out, as P waves do */
 } pb_silence;
 

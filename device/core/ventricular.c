@@ -14,9 +14,10 @@ enum {
     JUDGED_LAG_MS = (LOOK_AHEAD_CELLS + PB_SPECTRUM_CELLS / 2) * PB_CELL_MS,
     HALF_STEP_MS = PB_VENTRICULAR_STEP_MS / 2,
     RUN_BEATS = 3,
-    RUN_MS = 1200,        /* for the first three: 100 a minute */
-    LONGEST_RR_MS = 750,  /* within a VT, whose rate may sag */
-    PROTECTED_BEATS = 12, /* of a run, that teach nothing even if the network does not confirm it */
+    RUN_MS = 1200,          /* for the first three: 100 a minute */
+    LONGEST_RR_MS = 750,    /* within a VT, whose rate may sag */
+    SLOWEST_PAIR_MS = 1320, /* two intervals at 91 a minute end it */
+    PROTECTED_BEATS = 12,   /* of a run, that teach nothing even if the network does not confirm it */
     OVERDUE_MS = 1300,
     EDGE_MS = 1000,        /* a V beat this near to where the network puts an edge is the edge */
     FAMILIAR = 218,        /* likeness of 0.85 */
@@ -60,7 +61,7 @@ static void close_episode(pb_ventricular *stage, pb_sink *sink)
 /* Starts an episode, or turns the one under way into the other kind. Episodes never overlap. */
 static void open_episode(pb_ventricular *stage, pb_span kind, int64_t from_ms, int64_t until_ms, pb_sink *sink)
 {
-    if (stage->open) stage->until_ms = from_ms > stage->from_ms ? from_ms : stage->until_ms;
+    if (stage->open && from_ms > stage->from_ms + RUN_MS) stage->until_ms = from_ms;
     close_episode(stage, sink);
     stage->from_ms = from_ms > stage->until_ms ? from_ms : stage->until_ms;
     stage->until_ms = until_ms > stage->from_ms ? until_ms : stage->from_ms + HALF_STEP_MS;
@@ -98,7 +99,9 @@ void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier,
     else if (stage->noise > NOISY && beat->label == 'V')
         beat->label = 'Q';
 
-    bool goes_on = beat->label == 'V' && fast && stage->run && (beat->rr_ms || stage->sustained);
+    bool slowed = stage->open && beat->rr_ms + stage->last_rr_ms > SLOWEST_PAIR_MS;
+    bool goes_on = beat->label == 'V' && fast && stage->run && (stage->sustained || (beat->rr_ms && !slowed));
+    stage->last_rr_ms = beat->rr_ms;
     if (!goes_on && !stage->sustained) close_episode(stage, sink);
     if (!goes_on && !stage->open) stage->intervals = stage->intervals_ms = 0;
     if (!goes_on) stage->run = 0, stage->run_from_ms = time_ms;
@@ -200,7 +203,10 @@ void pb_ventricular_step(pb_ventricular *stage, const pb_trace *trace, const pb_
     bool has_beats = stage->open == PB_VT && time_ms - stage->last_v_ms < EDGE_MS + LONGEST_RR_MS;
     if (stage->sustained && odds > 0 && !has_beats && time_ms + HALF_STEP_MS > stage->until_ms)
         stage->until_ms = time_ms + HALF_STEP_MS;
-    if (!stage->sustained && !(has_beats && stage->run)) close_episode(stage, sink);
+    if (stage->open && !stage->sustained && !(has_beats && stage->run)) {
+        close_episode(stage, sink);
+        stage->run = 0;
+    }
 }
 
 void pb_ventricular_finish(pb_ventricular *stage, int64_t end_ms, pb_sink *sink)

@@ -14,14 +14,15 @@
 
 typedef struct {
     pb_net net;
-    int64_t from_ms, until_ms;        /* the latest episode, as far as it is certain */
-    int64_t run_from_ms;              /* the first of the last two V beats in a row, or of the run under way */
-    int64_t last_ms, last_v_ms;       /* the last beat that was labelled, and the last V */
-    int64_t rising_ms, confirmed_ms;  /* where the evidence began to gather, and where it was last for */
-    int64_t turning_ms;               /* where the evidence for the other kind of episode began to gather */
-    int32_t intervals, intervals_ms;  /* the fast ones since the run or episode began */
-    int16_t evidence, flutter, noise; /* sums of log odds, Q8 */
-    int16_t period_ms, period_change; /* of the waveform, and how much that has been changing */
+    int64_t from_ms, until_ms;       /* the latest episode, as far as it is certain */
+    int64_t run_from_ms;             /* the first of the last two V beats in a row, or of the run under way */
+    int64_t last_ms, last_v_ms;      /* the last beat that was labelled, and the last V */
+    int64_t rising_ms, confirmed_ms; /* where the evidence began to gather, and where it was last for */
+    int64_t turning_ms;              /* where the evidence for the other kind of episode began to gather */
+    int32_t last_rr_ms;
+    int32_t intervals, intervals_ms;                /* the fast ones since the run or episode began */
+    int16_t evidence, flutter, noise;               /* sums of log odds, Q8 */
+    int16_t period_ms, period_change;               /* of the waveform, and how much that has been changing */
     int16_t interval, scatter, confidence, quality; /* running means over a few beats, Q8 */
     uint8_t run, unfamiliar;                        /* beats in a row */
     uint8_t open;                                   /* PB_VT, PB_FLUTTER or 0 */

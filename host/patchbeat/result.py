@@ -89,9 +89,10 @@ class Analysis:
 
     @cached_property
     def rr(self) -> NDArray[np.float64]:
-        """Seconds since the beat before, for each beat; NaN where that spans a gap or unreadable time."""
+        """Seconds since the beat before, for each beat; NaN where that spans a gap, unreadable time or flutter."""
         intervals = np.diff(self.beats, prepend=0) / self.fs
-        return np.where(self._field(Kind.BEAT, "code") == 1, intervals, np.nan)
+        true = (self._field(Kind.BEAT, "code") == 1) & ~within(self.beats / self.fs, self.flutter)
+        return np.where(true, intervals, np.nan)
 
     @cached_property
     def af(self) -> Spans:

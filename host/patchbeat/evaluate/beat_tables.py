@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.markup import escape
 from rich.table import Table
 
-from patchbeat.data.splits import DS1, DS2
+from patchbeat.data.splits import DS1, DS2, is_set_aside
 from patchbeat.evaluate.beats import BeatScore, Confusion, Counts
 from patchbeat.evaluate.cells import shown
 
@@ -34,6 +34,8 @@ def beat_tables(database: str, scores: Sequence[BeatScore], leads: int) -> list[
         _add(detection, score.name, score.whole.detection())
     detection.add_section()
     groups = {"DS1": total(scores, DS1), "DS2": total(scores, DS2)} if database == "mitdb" else {}
+    if aside := [score.name for score in scores if is_set_aside(f"{database}/{score.name}")]:
+        groups["Set aside"] = total(scores, aside)
     groups["All"] = total(scores)
     groups["EC57"] = Confusion.of(score.after_learning for score in scores if not score.paced)
     for name, confusion in groups.items():

@@ -11,6 +11,7 @@ from patchbeat.evaluate.af import af_table
 from patchbeat.evaluate.af_reference import reference_of
 from patchbeat.evaluate.beat_tables import beat_tables
 from patchbeat.evaluate.beats import has_beats_to_score, score_beats
+from patchbeat.evaluate.dangerous_tables import dangerous_tables
 from patchbeat.evaluate.summary import figure_table, figures
 from patchbeat.folds import TrainingRun
 
@@ -18,15 +19,17 @@ from patchbeat.folds import TrainingRun
 def database_tables(
     source: str, run: TrainingRun, leads: int | None, classifier: str, from_beats: bool
 ) -> Iterator[Table]:
-    """Beat and AF tables for one database, as far as its annotations go.
+    """Beat, VT and AF tables for one database, as far as its annotations go.
 
-    With `leads` None, beats are scored on lead 0, as published figures are, and AF on both leads.
+    With `leads` None, beats are scored on lead 0, as published figures are, and rhythms on both leads.
     """
     database = open_database(source)
     beats = not from_beats and any(map(has_beats_to_score, database.records))
     if beats:
         yield from beat_tables(database.name, score_beats(database, run.held_out, leads or 1), leads or 1)
-    if not beats or any(map(reference_of, database.records)):
+    others = [] if from_beats else list(dangerous_tables(database, run.held_out, leads or 2))
+    yield from others
+    if not (beats or others) or any(map(reference_of, database.records)):
         yield af_table(
             database, run.held_out, classifier, "beats" if from_beats else "lead0" if leads == 1 else "best"
         )
@@ -42,6 +45,6 @@ def target_table(sources: Sequence[str], run: TrainingRun) -> Table:
             "Get one with `patchbeat data get mitdb`, or name a folder to score."
         )
     table = figure_table(rows)
-    if absent := [name for name in CATALOGUE if name not in databases]:
+    if absent := [name for name in CATALOGUE if name not in (*databases, "alarms2015")]:
         table.caption = f"Not scored: {', '.join(absent)}."
     return table

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from rich.table import Table
 
 from patchbeat.data import Database
-from patchbeat.data.splits import DS2
+from patchbeat.data.splits import DS2, is_set_aside
+from patchbeat.evaluate import dangerous, splices
 from patchbeat.evaluate.af import score_af
 from patchbeat.evaluate.beat_tables import total
-from patchbeat.evaluate.beats import Confusion, score_beats
+from patchbeat.evaluate.beats import Confusion, has_beats_to_score, score_beats
 from patchbeat.evaluate.cells import shown
+from patchbeat.evaluate.dangerous import VENTRICULAR
+from patchbeat.evaluate.dangerous_tables import groups_of
 from patchbeat.folds import TrainingRun
 
 PAPER_CLASSIFIERS = {"gaussian": 94, "kde": 96}  # and the sensitivity that the paper gives for each, in %
@@ -47,8 +51,8 @@ def _percent(share: float | None) -> float | None:
 def _beats(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
     if "mitdb" in databases:
         one, both = (score_beats(databases["mitdb"], run.held_out, leads) for leads in (1, 2))
-        yield Figure("DS2 beat errors, lead 0", total(one, DS2).detection().errors, at_most=80, digits=0)
-        yield Figure("mitdb beat errors, lead 0", total(one).detection().errors, at_most=200, digits=0)
+        yield Figure("DS2 beat errors, lead 0", total(one, DS2).detection().errors, at_most=30, digits=0)
+        yield Figure("mitdb beat errors, lead 0", total(one).detection().errors, at_most=170, digits=0)
         yield Figure("mitdb beat errors, both leads", total(both).detection().errors, digits=0)
         ec57 = Confusion.of(score.after_learning for score in one if not score.paced).detection()
         yield Figure("mitdb by EC57, lead 0: sensitivity %", _percent(ec57.sensitivity))
@@ -61,9 +65,49 @@ def _beats(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
             others = total(scores, [name for name in DS2 if name != "232"])
             yield Figure(f"DS2 F1 for S without 232, {leads}", others.of_class("S").f1, digits=3)
     if "nstdb" in databases:
-        for count, leads, target in ((1, "lead 0", 94), (2, "both leads", 97)):
+        for count, leads, target in ((1, "lead 0", 96.5), (2, "both leads", 98.5)):
             f1 = total(score_beats(databases["nstdb"], run.held_out, count)).detection().f1
             yield Figure(f"nstdb beat F1 %, {leads}", _percent(f1), target)
+
+
+def _new_patients(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
+    for name in sorted({"svdb", "qtdb"} & databases.keys()):
+        scores = score_beats(databases[name], run.held_out, 2)
+        aside = [score.name for score in scores if is_set_aside(f"{name}/{score.name}")]
+        for group, confusion in (("all", total(scores)), ("set aside", total(scores, aside))):
+            yield Figure(f"{name}, {group}: beat errors, both leads", confusion.detection().errors, digits=0)
+            for letter in "VS":
+                yield Figure(f"{name}, {group}: F1 for {letter}", confusion.of_class(letter).f1, digits=3)
+
+
+def _spliced(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
+    records = list(filter(has_beats_to_score, databases["svdb"].records)) if "svdb" in databases else []
+    for what, splicer, call, target in (
+        ("spliced VT called VT", splices.tachycardias, "vt", 90),
+        ("standstill after noise found", splices.standstill_after_noise, "pause", 95),
+        ("standstill with P waves found", splices.standstill_with_p_waves, "pause", 95),
+    ):
+        for count, leads in ((2, "both leads"), (1, "lead 0")) if records else ():
+            score = partial(dangerous.score_splices, leads=count, splicer=splicer)
+            for group, tally in groups_of(dangerous.tallies(records, run.held_out, score, "Splices")).items():
+                share = _percent(tally.share(["spliced"], [call]))
+                yield Figure(f"svdb, {group}: {what} %, {leads}", share, target, digits=1)
+
+
+def _episodes(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
+    if "vfdb" not in databases:
+        return
+    scores = dangerous.tallies(databases["vfdb"].records, run.held_out, dangerous.score_time, "VT on vfdb")
+    for group, tally in groups_of(scores).items():
+        for what, share, at_least, at_most in (
+            ("VT, flutter and VF found", tally.share(VENTRICULAR, VENTRICULAR), 93, None),
+            ("their predictivity", tally.predictivity(VENTRICULAR, VENTRICULAR), None, None),
+            ("other rhythms called so", tally.share(["other"], VENTRICULAR), None, 1),
+            ("noise and high-grade ectopy called so", tally.share(["unclear"], VENTRICULAR), None, None),
+            ("VT called VT", tally.share(["vt"], ["vt"]), 80, None),
+            ("flutter and VF called flutter", tally.share(["flutter"], ["flutter"]), None, None),
+        ):
+            yield Figure(f"vfdb, {group}: {what} %", _percent(share), at_least, at_most, digits=1)
 
 
 def _paper_af(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
@@ -113,7 +157,8 @@ def _default_af(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
 
 def figures(databases: Databases, run: TrainingRun) -> list[Figure]:
     """Every figure that these databases give, each record scored by models that never saw its patient."""
-    return [figure for part in (_beats, _paper_af, _default_af) for figure in part(databases, run)]
+    parts = (_beats, _new_patients, _spliced, _episodes, _paper_af, _default_af)
+    return [figure for part in parts for figure in part(databases, run)]
 
 
 def figure_table(rows: list[Figure]) -> Table:

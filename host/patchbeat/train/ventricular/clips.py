@@ -21,7 +21,7 @@ from patchbeat.train.ventricular.labels import Rhythm, RhythmClip
 _NO_SPANS = np.empty((0, 2))
 _CLIP_S, _MAX_SECONDS = 60, 2 * 3600
 _SHORTEST_EXCERPT_S = 6
-_SPEEDS = (0.85, 1.18)
+_SPEEDS = (0.9, 1.08)  # the rate is much of what tells VT from flutter
 
 
 @dataclass(frozen=True)

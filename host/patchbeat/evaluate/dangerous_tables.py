@@ -1,0 +1,63 @@
+"""Scores on dangerous rhythms as tables for the terminal."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from rich.markup import escape
+from rich.table import Table
+
+from patchbeat.data import Database
+from patchbeat.data.splits import is_set_aside
+from patchbeat.evaluate import dangerous
+from patchbeat.evaluate.cells import shown
+from patchbeat.evaluate.dangerous import ALARMS, VENTRICULAR, TablesFor, Tally, tallies, total
+
+
+def groups_of(scores: Mapping[str, Tally]) -> dict[str, Tally]:
+    """The total of all records, and of those that were set aside while designing, if there are any."""
+    aside = [tally for key, tally in scores.items() if is_set_aside(key)]
+    return {"all": total(scores.values())} | ({"set aside": total(aside)} if aside else {})
+
+
+def _time_table(name: str, scores: Mapping[str, Tally]) -> Table:
+    table = Table("Record", title=escape(f"VT, flutter and fibrillation on {name}, by time"))
+    for heading in ("Seconds", "Found %", "+P %", "Other called so %", "VT as VT %", "Flutter as flutter %"):
+        table.add_column(heading, justify="right")
+    by_record = {key.partition("/")[2]: tally for key, tally in scores.items()}
+    for rows in (by_record, {group.capitalize(): tally for group, tally in groups_of(scores).items()}):
+        for row, tally in rows.items():
+            shares = (
+                tally.share(VENTRICULAR, VENTRICULAR),
+                tally.predictivity(VENTRICULAR, VENTRICULAR),
+                tally.share(["other"], VENTRICULAR),
+                tally.share(["vt"], ["vt"]),
+                tally.share(["flutter"], ["flutter"]),
+            )
+            table.add_row(escape(row), f"{tally.amount(VENTRICULAR):,.0f}", *map(shown, shares))
+        table.add_section()
+    table.caption = "Time marked as noise or high-grade ectopy is no other rhythm, but does count against +P."
+    return table
+
+
+def _alarm_table(name: str, scores: Mapping[str, Tally]) -> Table:
+    table = Table(
+        "Alarm", "Patients", "True ones found", "False ones raised", title=f"Alarms of {escape(name)}"
+    )
+    for kind in ALARMS.values():
+        for group, tally in groups_of(scores).items():
+            truths = ([f"true {kind}"], [f"false {kind}"])
+            table.add_row(
+                kind, group, *(f"{tally.amount(t, ['raised'])} of {tally.amount(t)}" for t in truths)
+            )
+    return table
+
+
+def dangerous_tables(database: Database, tables_for: TablesFor, leads: int) -> Iterator[Table]:
+    """A table of marked episodes and one of alarms, each if the database has any."""
+    labelled = [record for record in database.records if record.has_signal and record.rhythm() is not None]
+    if any(map(dangerous.has_ventricular_labels, labelled)):
+        score = partial(dangerous.score_time, leads=leads)
+        yield _time_table(database.name, tallies(labelled, tables_for, score, f"VT on {database.name}"))
+    if alarmed := [record for record in database.records if record.alarm]:
+        score = partial(dangerous.score_alarm, leads=leads)
+        yield _alarm_table(database.name, tallies(alarmed, tables_for, score, f"Alarms of {database.name}"))
