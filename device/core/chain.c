@@ -105,7 +105,8 @@ static void step(pb_chain *chain, const pb_scene *scene)
         found.time_ms >= (last_beat_ms ? last_beat_ms + SHORTEST_RR_MS : 10) &&
         found.time_ms >= chain->coverage.judged_ms)
         report_beat(chain, scene, &found);
-    if (scene->rhythm && (uint32_t)now % PB_VENTRICULAR_STEP_MS == 0)
+    if (scene->rhythm && (uint32_t)now % PB_VENTRICULAR_STEP_MS == 0 && now >= PB_JUDGED_LAG_MS &&
+        now - PB_JUDGED_LAG_MS + PB_VENTRICULAR_STEP_MS < chain->end_ms)
         pb_ventricular_step(&chain->ventricular, &chain->trace, &chain->classifier, chain->coverage.baseline.qrs_size,
                             chain->coverage.last_beat_ms, scene->sink);
 
@@ -156,6 +157,6 @@ void pb_chain_finish(pb_chain *chain, pb_sink *sink)
     pb_scene scene = scene_of(chain, sink);
     label_waiting_beat(chain, 0, sink);
     pb_coverage_finish(&chain->coverage, &scene);
-    pb_ventricular_finish(&chain->ventricular, chain->end_ms, sink);
+    pb_ventricular_finish(&chain->ventricular, sink);
     if (scene.rhythm) pb_rhythm_finish(scene.rhythm, chain->end_ms, sink);
 }

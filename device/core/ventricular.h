@@ -8,25 +8,23 @@
 #ifndef PB_VENTRICULAR_H
 #define PB_VENTRICULAR_H
 
-#include "classify.h"
+#include "ventricular_inputs.h"
 
 #define PB_VENTRICULAR_STEP_MS (8 * PB_CELL_MS)
 
 typedef struct {
+    uint8_t open; /* PB_VT, PB_FLUTTER or 0 */
+    uint8_t run;  /* V beats in a row */
+    bool sustained;
+    int16_t evidence, flutter, no_beats; /* sums of log odds, Q8: for an episode, for its kind, and for noise */
+    pb_recent recent;
     pb_net net;
-    int64_t from_ms, until_ms;       /* the latest episode, as far as it is certain */
-    int64_t run_from_ms;             /* the first of the last two V beats in a row, or of the run under way */
-    int64_t last_ms, last_v_ms;      /* the last beat that was labelled, and the last V */
-    int64_t rising_ms, confirmed_ms; /* where the evidence began to gather, and where it was last for */
-    int64_t turning_ms;              /* where the evidence for the other kind of episode began to gather */
     int32_t last_rr_ms;
-    int32_t intervals, intervals_ms;                /* the fast ones since the run or episode began */
-    int16_t evidence, flutter, noise;               /* sums of log odds, Q8 */
-    int16_t period_ms, period_change;               /* of the waveform, and how much that has been changing */
-    int16_t interval, scatter, confidence, quality; /* running means over a few beats, Q8 */
-    uint8_t run, unfamiliar;                        /* beats in a row */
-    uint8_t open;                                   /* PB_VT, PB_FLUTTER or 0 */
-    bool sustained, fast;
+    int32_t intervals, intervals_ms; /* the fast ones since the run or episode began */
+    int64_t from_ms, until_ms;       /* the latest episode, as far as it is certain */
+    int64_t run_from_ms;
+    int64_t last_ms, last_v_ms;    /* the last beat that was labelled, and the last V */
+    int64_t rising_ms, turning_ms; /* where the evidence began to gather: for an episode, and for the other kind */
 } pb_ventricular;
 
 bool pb_ventricular_init(pb_ventricular *stage, pb_bytes tables);
@@ -38,12 +36,13 @@ bool pb_ventricular_allows_learning(const pb_ventricular *stage);
 void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier, pb_beat *beat, int32_t next_rr_ms,
                          pb_sink *sink);
 
-/* Call every PB_VENTRICULAR_STEP_MS. `last_beat_ms` is the latest beat that was detected, labelled or not.
+/* Call every PB_VENTRICULAR_STEP_MS, while the step that starts PB_JUDGED_LAG_MS ago lies within the signal.
+ * `last_beat_ms` is the latest beat that was detected, labelled or not.
  * `qrs_sizes` are as pb_spectrum_describe takes them. */
 void pb_ventricular_step(pb_ventricular *stage, const pb_trace *trace, const pb_classifier *classifier,
                          const int16_t *qrs_sizes, int64_t last_beat_ms, pb_sink *sink);
 
-/* Closes an open episode, no later than end_ms. */
-void pb_ventricular_finish(pb_ventricular *stage, int64_t end_ms, pb_sink *sink);
+/* Closes an open episode. */
+void pb_ventricular_finish(pb_ventricular *stage, pb_sink *sink);
 
 #endif

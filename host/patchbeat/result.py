@@ -89,7 +89,7 @@ class Analysis:
 
     @cached_property
     def rr(self) -> NDArray[np.float64]:
-        """Seconds since the beat before, for each beat; NaN where that spans a gap, unreadable time or flutter."""
+        """Seconds since the beat before, for each beat; NaN across a gap, unreadable time or flutter."""
         intervals = np.diff(self.beats, prepend=0) / self.fs
         true = (self._field(Kind.BEAT, "code") == 1) & ~within(self.beats / self.fs, self.flutter)
         return np.where(true, intervals, np.nan)
