@@ -1,5 +1,7 @@
 #include "candidate.h"
 
+#include "rules.h"
+
 #define SHAPE_TAG PB_TAG('S', 'H', 'A', 'P')
 #define MATCH_TAG PB_TAG('M', 'T', 'C', 'H')
 
@@ -7,12 +9,14 @@ enum {
     COARSE_INPUTS = 16,
     CONTEXT_CELLS = 32,
     SHAPE_INPUTS = PB_SHAPE + COARSE_INPUTS + CONTEXT_CELLS,
-    MATCH_INPUTS = 32,
+    RUNNING_INPUTS = 32,
+    CALM_INPUTS = 16,
+    MATCH_INPUTS = RUNNING_INPUTS + CALM_INPUTS,
     SMALLEST_SIZE = 1106,   /* a sharpness of 20 uV: an R wave of about 12 uV */
     GATE = 1000,            /* peaks under 1/15 of the beats are not looked at */
     HOPELESS = -7 * PB_ONE, /* a logit below which the later networks are skipped */
-    NEAR_COPY = 240,        /* likeness of 0.94 */
-    CREDIT = 7,             /* beats that may pass as obvious before one is checked again */
+    NEAR_COPY_GAIN = 4 * PB_ONE,
+    CREDIT = 7, /* beats that may pass as obvious before one is checked again */
 };
 
 bool pb_scorers_open(pb_scorers *scorers, pb_bytes tables)
@@ -32,6 +36,15 @@ static int sharpest_sample(const pb_lead *lead, int cell)
     int at = 31 - (best & 31);
     for (int i = 0; i < PB_CELL; i++) rival = pb_max(rival, pb_max(sharpness[at - PB_CELL + i], sharpness[at + 1 + i]));
     return rival > best ? -1 : (cell - 1) * PB_CELL + at;
+}
+
+/* P waves and the ends of a QRS are most of the peaks in a clean signal. One that is small against the beats, and
+ * has a peak of their size up to 2 cells before it or 3 after, is not worth a network's time. */
+static bool is_beside_a_beat(const int16_t *peak, int32_t level)
+{
+    if (peak[0] > level - 2 * PB_ONE) return false;
+    int32_t largest = pb_max(pb_max(pb_max(peak[-2], peak[-1]), pb_max(peak[1], peak[2])), peak[3]);
+    return pb_abs(largest - level) < PB_ONE / 2;
 }
 
 /* A difference of wave samples as a share of the peak's sharpness: `scale` is 2^18 over that, so Q10. */
@@ -126,40 +139,81 @@ static void compare(const pb_profile *profile, const pb_candidate *found, const 
     *features = (int16_t)pb_clamp(found->shape_logit / 2, -PB_ONE, PB_ONE);
 }
 
-/* In a quiet signal, a near copy of a beat that the networks were sure of does not need them again. */
-static bool is_obvious(const pb_profile *profile, const pb_candidate *found)
+/* One peak, and where to find what is known of it. */
+typedef struct {
+    pb_profile *profile;
+    const pb_profile *other;
+    const int16_t *wave, *other_wave; /* at the peak */
+    int64_t time_ms;
+    int offset_ms; /* of the peak from its sample */
+} peak_site;
+
+static int16_t *describe_fit(const pb_fit *fit, int16_t *features)
 {
-    return profile->credit[found->slot] && found->likeness >= NEAR_COPY && found->size - found->surround >= PB_QUIET &&
-           pb_abs(found->size - profile->bank.size[found->slot]) <= PB_ONE / 2;
+    *features++ = pb_feature(fit->gain);
+    *features++ = pb_feature(fit->left / 2);
+    *features++ = pb_feature(fit->projected);
+    return features;
+}
+
+/* Noise moves a beat's peak or hides it behind a larger one, so the calm templates are sought around the peak. */
+static void compare_with_calm(const peak_site *site, pb_candidate *found, int16_t *features)
+{
+    const pb_calm *calm = &site->profile->calm, *other = &site->other->calm;
+    pb_fit fits[PB_SLOTS];
+    memset(features, 0, CALM_INPUTS * sizeof *features);
+    if (!calm->size) return;
+    pb_calm_search(calm, site->wave, PB_CALM_REACH, fits);
+    int rarer = (calm->usual + 1) % PB_SLOTS;
+    for (int slot = 0; slot < PB_SLOTS; slot++)
+        if (slot != calm->usual && calm->norm[slot] && (!calm->norm[rarer] || fits[slot].gain > fits[rarer].gain))
+            rarer = slot;
+    const pb_fit *usual = &fits[calm->usual], *best = fits[rarer].gain > usual->gain + PB_ONE ? &fits[rarer] : usual;
+    found->gain = best->gain;
+    found->shift_ms = (int8_t)(best->shift ? 8 * best->shift - site->offset_ms : 0);
+    *features++ = PB_ONE;
+    *features++ = pb_feature((found->size - calm->size) / 2);
+    *features++ = pb_feature((found->surround - calm->size) / 2);
+    features = describe_fit(usual, features);
+    *features++ = (int16_t)(pb_abs(usual->shift) * PB_ONE / 4);
+    features = describe_fit(&fits[rarer], features);
+    *features++ = (int16_t)(pb_log2((uint32_t)calm->share[rarer] >> 6) / 4);
+
+    /* Noise seldom mimics the usual beat in both leads within the same 8 ms. */
+    if (!other->size) return;
+    int shift = usual->shift + ((site->other->lag_ms + 4) >> 3);
+    pb_calm_search(other, site->other_wave + shift, 1, fits);
+    *features++ = PB_ONE;
+    *features++ = pb_feature((other->size - site->other->surround) / 2);
+    describe_fit(&fits[other->usual], features);
 }
 
 /* Runs both networks, and returns whether the candidate is worth keeping. */
-static bool score(const pb_scorers *scorers, pb_profile *profile, const int16_t *wave, int32_t *likeness,
-                  int16_t *features, int64_t time_ms, pb_candidate *found, pb_sink *sink)
+static bool score(const pb_scorers *scorers, const peak_site *site, int32_t *likeness, int16_t *features,
+                  pb_candidate *found, pb_sink *sink)
 {
     int16_t logits[4];
-    describe_p_and_t(wave, features + PB_SHAPE);
-    pb_show(sink, SHAPE_TAG, time_ms, features, SHAPE_INPUTS);
+    describe_p_and_t(site->wave, features + PB_SHAPE);
+    pb_show(sink, SHAPE_TAG, site->time_ms, features, SHAPE_INPUTS);
     pb_net_run(&scorers->shape, features, logits);
     found->shape_logit = logits[0];
     if (logits[0] < HOPELESS) return false;
 
-    if (!found->obvious && logits[0] > 2 * PB_ONE && pb_above_level(profile, found->size) < -2 * PB_ONE &&
-        !pb_is_established(profile)) {
-        /* What was taken for the first beats was far larger: the jolt of putting electrodes on. */
-        *profile = (pb_profile){.loudest = found->size};
+    if (pb_rule_false_start(site->profile, found)) {
+        *site->profile = (pb_profile){.loudest = found->size};
         memset(likeness, 0, PB_SLOTS * sizeof *likeness);
         found->likeness = 0;
     }
-    compare(profile, found, likeness, features);
-    pb_show(sink, MATCH_TAG, time_ms, features, MATCH_INPUTS);
+    compare(site->profile, found, likeness, features);
+    compare_with_calm(site, found, features + RUNNING_INPUTS);
+    pb_show(sink, MATCH_TAG, site->time_ms, features, MATCH_INPUTS);
     pb_net_run(&scorers->match, features, logits);
     found->score = (int16_t)pb_min(logits[0], 12 * PB_ONE);
     return found->score >= HOPELESS;
 }
 
 bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lead, pb_profile *profile,
-                       pb_candidate *found, pb_sink *sink)
+                       const pb_profile *other, pb_candidate *found, pb_sink *sink)
 {
     const pb_lead *source = &trace->lead[lead];
     int cell = trace->cell - PB_CANDIDATE_LAG_CELLS;
@@ -168,16 +222,19 @@ bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lea
     profile->stale_cells = (int16_t)pb_min(profile->stale_cells + 1, 1024);
     int32_t reference = profile->level ? pb_min(profile->level, profile->loudest) : profile->loudest;
     if (peak[0] < pb_max(reference - GATE, SMALLEST_SIZE) || (peak[-1] > peak[0] && peak[1] > peak[0])) return false;
+    if (is_beside_a_beat(peak, profile->level)) return false;
     int index = sharpest_sample(source, cell);
     if (index < 0 || pb_is_missing(source, index)) return false;
 
     const int16_t *wave = source->wave + index;
     int offset_ms = pb_peak_offset(pb_sharpness(wave - 1), pb_sharpness(wave), pb_sharpness(wave + 1));
     int64_t time_ms = trace->origin_ms + index * 8 + offset_ms;
+    peak_site site = {profile, other, wave, trace->lead[!lead].wave + index, time_ms, offset_ms};
     int16_t features[SHAPE_INPUTS];
     found->time = (uint32_t)time_ms;
     found->size = peak[0];
     found->lead = (uint8_t)lead;
+    found->gain = found->shift_ms = 0;
 
     int32_t likeness[PB_SLOTS];
     describe_qrs(wave, offset_ms, &found->shape, features);
@@ -189,13 +246,14 @@ bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lea
         bool strange = found->likeness < PB_SAME_SHAPE || profile->bank.share[found->slot] < 1024;
         profile->clutter += (int16_t)((strange * PB_ONE - profile->clutter + 8) >> 4);
     }
-    found->obvious = is_obvious(profile, found);
+    found->obvious = pb_rule_near_copy(profile, found);
     /* Training must see the obvious beats too, though their scores go unused. */
-    bool hopeful =
-        (!found->obvious || sink->tap) && score(scorers, profile, wave, likeness, features, time_ms, found, sink);
+    bool hopeful = (!found->obvious || sink->tap) && score(scorers, &site, likeness, features, found, sink);
     if (!found->obvious) return hopeful;
     profile->credit[found->slot]--;
     found->shape_logit = found->score = PB_OBVIOUS_LOGIT;
+    found->gain = NEAR_COPY_GAIN;
+    found->shift_ms = 0;
     return true;
 }
 
@@ -215,6 +273,7 @@ static int learn_shape(pb_profile *profile, const pb_candidate *beat)
     if (pb_likeness(&bank->shape[slot], &beat->shape) >= (noisy ? PB_SAME_SHAPE * 7 / 8 : PB_SAME_SHAPE)) {
         pb_bank_blend(bank, slot, &beat->shape, beat->size, bank->share[slot] < 1024 ? 2 : noisy ? 6 : 3);
         profile->unrest[slot] = (int16_t)pb_min(profile->unrest[slot], (3 * profile->unrest[slot] + unrest) / 4);
+        if (unrest < PB_RESTLESS && bank->share[slot] > 3 * PB_ONE_BEAT) pb_calm_keep(&profile->calm, bank, slot);
     } else {
         int restless = 0;
         for (int each = 1; each < PB_SLOTS; each++)

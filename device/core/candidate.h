@@ -6,8 +6,9 @@
 #ifndef PB_CANDIDATE_H
 #define PB_CANDIDATE_H
 
-#include "bank.h"
+#include "calm.h"
 #include "net.h"
+#include "series.h"
 #include "trace.h"
 
 #define PB_CANDIDATE_LAG_CELLS 6     /* a peak is scored when this many more cells are known */
@@ -23,6 +24,9 @@ typedef struct {
     int16_t sway;           /* log2 of the wave's mean height around it: motion raises it */
     int16_t shape_logit, score;
     int16_t likeness; /* to the nearest template */
+    int16_t gain;     /* of the best calm template: see pb_fit */
+    pb_link link;
+    int8_t shift_ms; /* from `time` to where that template fits best */
     uint8_t lead, slot;
     bool obvious; /* the networks were skipped */
 } pb_candidate;
@@ -30,12 +34,14 @@ typedef struct {
 /* What is known of one lead's beats. */
 typedef struct {
     pb_bank bank;
+    pb_calm calm;
     int16_t level, surround;          /* running means over beats; level is 0 until the first */
     int16_t calm_surround, calm_sway; /* against the level, in the calmest of the last minutes */
     int16_t clutter;                  /* running share of the sizeable peaks that match no common template, Q8 */
     int16_t unrest[PB_SLOTS];         /* pb_unrest when each template was learned, at its least */
     int16_t loudest;                  /* the largest recent size, decaying */
     int16_t stale_cells;              /* since the last beat was learned */
+    int16_t lag_ms;                   /* of the usual beat's peak behind the other lead's */
     uint8_t credit[PB_SLOTS];         /* more beats of each template that may pass as obvious */
 } pb_profile;
 
@@ -45,12 +51,19 @@ typedef struct {
 
 bool pb_scorers_open(pb_scorers *scorers, pb_bytes tables);
 
-/* Looks at one more cell of a lead. Returns true if *found is a peak worth weighing against its neighbours. */
+/* Looks at one more cell of a lead. `other` is the other lead's profile, which is empty if there is none.
+ * Returns true if *found is a peak worth weighing against its neighbours. */
 bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lead, pb_profile *profile,
-                       pb_candidate *found, pb_sink *sink);
+                       const pb_profile *other, pb_candidate *found, pb_sink *sink);
 
 /* Learns from a candidate that is surely a beat, and returns its template. */
 int pb_profile_learn(pb_profile *profile, const pb_candidate *beat);
+
+/* When the beat was, if the candidate is one: ms, wrapping. */
+static inline uint32_t pb_fitted_time(const pb_candidate *candidate)
+{
+    return candidate->time + (uint32_t)candidate->shift_ms;
+}
 
 /* Whether several beats of one shape have been seen. */
 static inline bool pb_is_established(const pb_profile *profile)

@@ -1,5 +1,6 @@
 #include "classify.h"
 
+#include "rules.h"
 #include "sequence.h"
 
 #define ECTOPY_TAG PB_TAG('E', 'C', 'T', 'O')
@@ -118,8 +119,7 @@ int32_t pb_classify(pb_classifier *c, const pb_trace *trace, pb_beat *beat, int3
             forms[i] += weight * mean[i];
         }
     }
-    /* With no interval before it, nothing shows that a beat is early. */
-    if (!beat->rr_ms)
+    if (pb_rule_first_not_early(beat))
         origins[SUPRAVENTRICULAR] = pb_min(origins[SUPRAVENTRICULAR], origins[CONDUCTED] - 4 * PB_ONE * weights);
     int origin = softmax(origins, ORIGINS, weights), form = softmax(forms, PB_FORMS, weights);
     beat->likeness = (int16_t)(likeness / weights);

@@ -1,6 +1,7 @@
 #include "detect.h"
 
 #include "marker.h"
+#include "rules.h"
 #include "sequence.h"
 
 #define SEQUENCE_TAG PB_TAG('S', 'E', 'Q', 'N')
@@ -22,7 +23,11 @@ bool pb_detector_init(pb_detector *detector, pb_bytes tables)
     detector->best_rejected = PB_NO_SCORE;
     detector->usual_interval = detector->interval[0] = detector->interval[1] = (int16_t)pb_log_interval(800);
     detector->unevenness = PB_ONE / 4;
-    for (int l = 0; l < PB_MAX_LEADS; l++) detector->witness[l].trust = PB_ONE / 2;
+    pb_series_init(&detector->series);
+    for (int l = 0; l < PB_MAX_LEADS; l++) {
+        detector->witness[l].trust = PB_ONE / 2;
+        detector->witness[l].last_slot = PB_SLOTS;
+    }
     return pb_scorers_open(&detector->scorers, tables) &&
            pb_net_open(&detector->sequence, pb_tables_find(tables, SEQUENCE_TAG), PB_SEQUENCE_INPUTS) == 4;
 }
@@ -80,6 +85,22 @@ static void count_doubt(pb_detector *detector, int32_t logit)
         detector->doubt = (int16_t)pb_min(detector->doubt + (pb_sigmoid(-pb_abs(logit)) >> 7), 4 * PB_ONE);
 }
 
+/* Learns what two usual beats in a row show: the steady interval, and how far the leads' peaks lie apart. */
+static void learn_usual_timing(pb_detector *detector, const pb_candidate *const *views, const pb_candidate *leader)
+{
+    pb_profile *first = &detector->witness[0].profile, *second = &detector->witness[1].profile;
+    const pb_witness *own = &detector->witness[leader->lead];
+    bool usual = own->last_slot == own->profile.calm.usual, calm = pb_unrest(&own->profile, leader) < PB_RESTLESS;
+    if (usual && detector->last_was_usual)
+        pb_series_learn(&detector->series, (int32_t)(leader->time - detector->last_time), calm);
+    detector->last_was_usual = usual;
+    if (!calm || detector->witness[0].last_slot != first->calm.usual ||
+        detector->witness[1].last_slot != second->calm.usual)
+        return;
+    second->lag_ms += (int16_t)(((int32_t)(views[1]->time - views[0]->time) - second->lag_ms) / 2);
+    first->lag_ms = (int16_t)-second->lag_ms;
+}
+
 static void settle(pb_detector *detector, const pb_trace *trace, pb_detection *beat)
 {
     const pb_candidate *leader = pb_queued(detector, detector->leader), *views[PB_MAX_LEADS] = {NULL};
@@ -95,12 +116,14 @@ static void settle(pb_detector *detector, const pb_trace *trace, pb_detection *b
             learn(witness, view, (int32_t)(leader->time - detector->last_time));
         else
             witness->last_slot = PB_SLOTS;
+        if (view) witness->last_shape = view->shape, witness->last_size = view->size;
         if (view == leader || (witness->trust > TRUSTED && view)) {
             beat->shown_by |= (uint8_t)(1 << l);
             beat->noise = (int16_t)pb_min(
                 beat->noise, view->surround - (witness->profile.level ? witness->profile.level : view->size));
         }
     }
+    learn_usual_timing(detector, views, leader);
     follow_rhythm(detector, leader->time, logit);
     detector->leader_logit = 0;
 
@@ -114,37 +137,24 @@ static void settle(pb_detector *detector, const pb_trace *trace, pb_detection *b
                                     &beat->amplitude_uv);
 }
 
-/* One of the wearer's common beats, when one is due. The networks undervalue that where its shape is unlike
- * any that they were trained on. */
-static bool is_expected(const pb_detector *detector, const pb_candidate *candidate, int32_t since_ms)
-{
-    const pb_bank *bank = &detector->witness[candidate->lead].profile.bank;
-    return candidate->likeness >= PB_SAME_SHAPE && bank->share[candidate->slot] >= COMMON_SHARE / 2 &&
-           pb_abs(candidate->size - bank->size[candidate->slot]) < PB_ONE &&
-           pb_log_interval(since_ms) > detector->usual_interval - PB_ONE / 4;
-}
-
 static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
 {
     uint32_t position = detector->undecided++;
     const pb_candidate *candidate = pb_queued(detector, position);
     int32_t since_ms = (int32_t)(candidate->time - detector->last_time);
     int16_t features[PB_SEQUENCE_INPUTS], logits[4];
-    if (since_ms <= PB_REFRACTORY_MS) return;
+    const pb_witness *own = &detector->witness[candidate->lead];
+    if (pb_rule_refractory(candidate, since_ms, &own->last_shape, own->last_size)) return;
     bool obvious = candidate->obvious && since_ms >= 2 * PB_REFRACTORY_MS;
     bool outdone = detector->leader_logit && pb_queued(detector, detector->leader)->obvious;
     if (!(obvious || outdone) || sink->tap) {
-        bool founded = pb_sequence_describe(detector, trace, position, features);
+        pb_sequence_describe(detector, trace, position, features);
         pb_show(sink, SEQUENCE_TAG, pb_trace_unwrap(trace, candidate->time), features, PB_SEQUENCE_INPUTS);
         pb_net_run(&detector->sequence, features, logits);
-        if (is_expected(detector, candidate, since_ms)) logits[0] = pb_sat16(logits[0] + 3 * PB_ONE / 2);
-        if (!founded) logits[0] = (int16_t)pb_min(logits[0], 0);
     }
     if (outdone) return;
     if (obvious) logits[0] = PB_OBVIOUS_LOGIT;
-    /* Noise now and then looks a little like a beat. After a silence, one in noise must be a sure one. */
-    if (since_ms > SILENCE_MS && candidate->size - candidate->surround < PB_QUIET && logits[0] < SURE + PB_ONE)
-        logits[0] = (int16_t)pb_min(logits[0], 0);
+    if (pb_rule_after_silence(candidate, since_ms, logits[0])) logits[0] = (int16_t)pb_min(logits[0], 0);
     if (logits[0] > detector->leader_logit) {
         detector->leader = position;
         detector->leader_logit = logits[0];
@@ -158,10 +168,13 @@ static void enqueue(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
 {
     uint32_t first = detector->end;
     detector->unfamiliar_cells += detector->unfamiliar_cells < UINT8_MAX;
+    pb_series_next_cell(&detector->series);
     for (int l = 0; l < trace->leads && detector->end - detector->oldest < PB_QUEUE; l++) {
         pb_candidate *found = &detector->queue[detector->end % PB_QUEUE];
         pb_profile *profile = &detector->witness[l].profile;
-        if (!pb_candidate_find(&detector->scorers, trace, l, profile, found, sink)) continue;
+        if (!pb_candidate_find(&detector->scorers, trace, l, profile, &detector->witness[!l].profile, found, sink))
+            continue;
+        found->link = pb_series_add(&detector->series, pb_fitted_time(found), found->score, found->obvious);
         detector->end++;
         bool common = found->likeness >= PB_SAME_SHAPE && profile->bank.share[found->slot] >= COMMON_SHARE;
         bool narrow = found->size - found->sway > NARROW;
@@ -176,6 +189,17 @@ static void enqueue(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
     }
 }
 
+/* Whether the next candidate, at this time or later, could still take the leader's place. */
+static bool has_rival(const pb_detector *detector, uint32_t next_time)
+{
+    const pb_candidate *leader = pb_queued(detector, detector->leader),
+                       *next = pb_queued(detector, detector->undecided);
+    int32_t after_ms = (int32_t)(next_time - leader->time);
+    if (after_ms > PB_REFRACTORY_MS) return false;
+    const pb_candidate *view = detector->undecided != detector->end ? view_in(detector, leader, next->lead) : NULL;
+    return !view || pb_rule_refractory(next, after_ms, &view->shape, view->size);
+}
+
 bool pb_detector_step(pb_detector *detector, const pb_trace *trace, pb_detection *beat, pb_sink *sink)
 {
     enqueue(detector, trace, sink);
@@ -185,8 +209,7 @@ bool pb_detector_step(pb_detector *detector, const pb_trace *trace, pb_detection
     for (;;) {
         bool waiting = detector->undecided != detector->end;
         uint32_t next = waiting ? pb_queued(detector, detector->undecided)->time : ripe + PB_LOOK_AHEAD_MS;
-        if (detector->leader_logit &&
-            (int32_t)(next - pb_queued(detector, detector->leader)->time) > PB_REFRACTORY_MS) {
+        if (detector->leader_logit && !has_rival(detector, next)) {
             if (settled) break;
             settle(detector, trace, beat);
             settled = true;

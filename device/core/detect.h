@@ -24,13 +24,16 @@ typedef struct {
     int16_t trust;                             /* running share of beats that this lead shows, Q8 */
     int16_t polarity;                          /* running vote on whether its R peaks point up, Q8 */
     int16_t before[PB_SLOTS], after[PB_SLOTS]; /* each template's usual intervals: log2 of ms, Q8 */
-    uint8_t last_slot;                         /* of the beat before; PB_SLOTS if it was not learned from */
+    pb_shape last_shape;                       /* of the latest beat that this lead showed */
+    int16_t last_size;
+    uint8_t last_slot; /* of the beat before; PB_SLOTS if it was not learned from */
 } pb_witness;
 
 typedef struct {
     pb_scorers scorers;
     pb_net sequence;
     pb_witness witness[PB_MAX_LEADS];
+    pb_series series;
     pb_candidate queue[PB_QUEUE];
     uint32_t oldest, undecided, end; /* positions in the queue, wrapping */
 
@@ -41,6 +44,7 @@ typedef struct {
     int16_t last_logit, best_rejected, doubt, usual_doubt;
     int16_t interval[2], usual_interval, unevenness; /* log2 of ms, Q8 */
     int16_t intervals_seen;
+    bool last_was_usual;
     bool frozen; /* set by the caller in flutter, whose waves must not become the usual beat */
     uint8_t marker_lead;
     uint8_t unfamiliar_cells; /* since a candidate was a narrow beat, or one of a common template */

@@ -1,6 +1,8 @@
 #include "sequence.h"
 
-enum { T_WAVE_MS = 420, FAINT_LIKENESS = 184 /* 0.72 */, TYPICAL_INTERVAL = 2469 /* 800 ms */ };
+#include "rules.h"
+
+enum { T_WAVE_MS = 420, TYPICAL_INTERVAL = 2469 /* 800 ms */ };
 
 typedef struct {
     const pb_candidate *candidate;
@@ -114,7 +116,71 @@ static int16_t *describe_timing(const pb_detector *detector, int32_t since_ms, i
     return f;
 }
 
-bool pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *f)
+/* The series that the candidate would join, against those of the candidates that would exclude it. */
+static int16_t *describe_series(const pb_detector *detector, const pb_candidate *self, int32_t since_ms, int16_t *f)
+{
+    const pb_series *series = &detector->series;
+    int32_t steady_ms = series->steady_ms / 4, rival = 0, onward = -4 * PB_ONE;
+    for (uint32_t position = detector->oldest; position != detector->end; position++) {
+        const pb_candidate *other = pb_queued(detector, position);
+        int32_t after_ms = (int32_t)(pb_fitted_time(other) - pb_fitted_time(self));
+        int32_t evidence = pb_series_evidence(other->score);
+        if (pb_abs(after_ms) > PB_SAME_BEAT_MS && pb_abs(after_ms) < steady_ms * 5 / 8)
+            rival = pb_max(rival, other->link.support + evidence);
+        onward = pb_max(onward, evidence - pb_series_cost(series, after_ms - steady_ms));
+    }
+    *f++ = self->link.support / 12;
+    *f++ = pb_feature(self->link.behind / 4);
+    *f++ = pb_feature((self->link.support + pb_series_evidence(self->score) - rival) / 4);
+    *f++ = (int16_t)(onward / 4);
+    *f++ = (int16_t)(pb_log2((uint32_t)series->scatter_ms + 16) / 2 - 3 * PB_ONE);
+    *f++ = pb_feature(pb_series_cost(series, since_ms + self->shift_ms - steady_ms) / 4);
+    return f;
+}
+
+/* How closely the wave repeats after `lag` samples, over the two cycles before `wave` + lag: log2, Q8. */
+static int32_t periodicity(const int16_t *wave, int lag)
+{
+    uint32_t change = 1, travel = 1;
+    for (int i = 0; i < 32; i++) {
+        const int16_t *at = wave - 2 - lag * i / 16;
+        int32_t earlier = at[2] - at[-2], later = at[lag + 2] - at[lag - 2];
+        change += (uint32_t)pb_abs(later - earlier);
+        travel += (uint32_t)(pb_abs(later) + pb_abs(earlier));
+    }
+    return pb_log2(travel) - pb_log2(change);
+}
+
+/* A smooth tachycardia has no peak that looks like a beat by itself. It shows in that each cycle repeats the
+ * last, and its troughs in that they are the beat before turned over. */
+static void describe_repeats(const pb_detector *detector, const pb_trace *trace, const pb_candidate *self,
+                             int32_t since_ms, int16_t *f)
+{
+    const pb_witness *own = &detector->witness[self->lead];
+    neighbour copy = {NULL, PB_NO_SCORE, PB_LOOK_AHEAD_MS};
+    for (uint32_t position = detector->undecided; position != detector->end; position++) {
+        const pb_candidate *other = pb_queued(detector, position);
+        int32_t after_ms = (int32_t)(other->time - self->time);
+        if (other->lead != self->lead || after_ms <= PB_SHORTEST_CYCLE_MS || after_ms > PB_LOOK_AHEAD_MS) continue;
+        /* Among close copies the first is the next. */
+        int32_t unlike = pb_abs(other->size - self->size) / 4 + after_ms / 8;
+        consider(&copy, other, pb_likeness(&other->shape, &self->shape) - unlike, after_ms);
+    }
+    int32_t cycle = pb_log_interval(copy.after_ms), as_last = pb_likeness(&own->last_shape, &self->shape);
+    const int16_t *wave = trace->lead[self->lead].wave + pb_trace_index(trace, pb_trace_unwrap(trace, self->time));
+    *f++ = (int16_t)(copy.candidate ? pb_closeness(pb_likeness(&copy.candidate->shape, &self->shape)) : 0);
+    *f++ = pb_feature(cycle - TYPICAL_INTERVAL);
+    *f++ = pb_feature(2 * (pb_log_interval(since_ms) - cycle));
+    *f++ = pb_feature(copy.candidate ? periodicity(wave, (copy.after_ms + 4) / 8) : 0);
+    *f++ = (int16_t)as_last;
+    *f++ = (int16_t)pb_closeness(as_last);
+    *f++ = pb_feature(own->last_size ? (self->size - own->last_size) / 2 : 0);
+    *f++ = pb_feature(self->gain / 2);
+    *f++ = pb_feature(own->profile.calm.size ? (self->size - own->profile.calm.size) / 2 : 0);
+    *f = pb_feature((self->size - self->sway) / 2);
+}
+
+void pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *f)
 {
     const pb_candidate *self = pb_queued(detector, position);
     const pb_witness *own = &detector->witness[self->lead], *other = &detector->witness[!self->lead];
@@ -124,8 +190,6 @@ bool pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, ui
     int cell = (pb_trace_index(trace, pb_trace_unwrap(trace, self->time)) - PB_CELL / 2) / PB_CELL;
     const int16_t *ahead = trace->lead[self->lead].peak + pb_min(cell + 2, trace->cell - 15);
     int32_t noise_ahead = pb_above_level(&own->profile, mean_size(ahead)) - own->profile.calm_surround;
-    bool founded = noise_ahead < 3 * PB_ONE / 2 || self->shape_logit > PB_ONE / 2 || self->likeness > FAINT_LIKENESS ||
-                   around.twin.score > PB_ONE;
 
     *f++ = self->score / 4;
     *f++ = pb_feature(self->shape_logit / 4);
@@ -147,11 +211,12 @@ bool pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, ui
     *f++ = pb_feature(noise_ahead / 2);
 
     /* A lead that shows no ECG counts as absent, but for how large it is at this instant. */
+    describe_repeats(detector, trace, self, since_ms, describe_series(detector, self, since_ms, f + 8));
     memset(f, 0, 8 * sizeof *f);
-    if (trace->leads == 1) return founded;
+    if (trace->leads == 1) return;
     const int16_t *peak = trace->lead[!self->lead].peak + cell;
     int32_t there = pb_max(peak[0], peak[1]), surround = mean_size(peak - 8);
-    if (there <= PB_ONE) return founded;
+    if (there <= PB_ONE) return;
     *f++ = PB_ONE;
     *f++ = other->trust;
     *f++ = (int16_t)((around.twin.score - PB_NO_SCORE) / 6);
@@ -160,5 +225,4 @@ bool pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, ui
     *f++ = (int16_t)(pb_above_level(&other->profile, there) / 2);
     *f++ = (int16_t)(pb_above_level(&other->profile, surround) / 2);
     *f = pb_feature((there - surround) / 2);
-    return founded;
 }

@@ -4,15 +4,13 @@
 
 #include "detect.h"
 
-#define PB_SEQUENCE_INPUTS 48
-#define PB_REFRACTORY_MS 200
+#define PB_SEQUENCE_INPUTS 64
 #define PB_SAME_BEAT_MS 100 /* between two leads' peaks of one beat */
 #define PB_LOOK_AHEAD_MS 1000
 #define PB_NO_SCORE (-8 * PB_ONE)
 
-/* Returns false if the candidate lies in noise and has nothing but its timing to show for itself.
- * Noise always has a peak where a beat is due, so rhythm alone must not make a beat of it. */
-bool pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *features);
+/* Fills in the features of the candidate at this position in the queue. */
+void pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *features);
 
 /* log2 of an interval in ms, Q8, held to 0.1 to 4 s. */
 static inline int32_t pb_log_interval(int32_t ms) { return pb_log2((uint32_t)pb_clamp(ms, 100, 4000)); }

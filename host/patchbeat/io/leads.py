@@ -28,7 +28,7 @@ _MV_PER_UNIT = {
 _POSSIBLE_MV = (0.005, 400)
 _ECG = re.compile(
     r"ecg|ekg|ele[ck]tro[ck]ardio|экг|心电|心電|심전도"
-    r"|^((lead|ml|mod|d) ?)?(i{1,3}|av[rlf]|v ?[1-9]?r?)$|^(ml|mcl|cm|cc|cs|d) ?\d$|^mcl$"
+    r"|^((lead|ml|mod|d) ?)?(i{1,3}|av[rlf]|v ?[1-9]?r?)$|^(ml|mcl|cm|cc|cs|d) ?\d$|^mcl$|^v\d v\d$"
 )
 _NOT_ECG = re.compile(
     r"ppg|pleth|resp|breath|eeg|emg|eog|eda|gsr|scg|pcg|spo2|sao2|temp|acc|gyro|flow|thor|abd|snor|press"

@@ -8,7 +8,7 @@ from sklearn.neural_network import MLPClassifier
 
 from patchbeat import io, progress
 from patchbeat.data import Database, LabelledRecord, patient_of
-from patchbeat.data.splits import DS2
+from patchbeat.data.splits import DS2, is_set_aside
 from patchbeat.errors import InputError
 from patchbeat.tables import Tables
 from patchbeat.train.beats.card import NAMES, write_card
@@ -37,6 +37,12 @@ def teaches_beats(databases: Sequence[Database]) -> list[LabelledRecord]:
     ]
 
 
+def _without_excerpts(records: list[LabelledRecord]) -> list[LabelledRecord]:
+    """qtdb repeats parts of other databases' records, which would then count twice."""
+    elsewhere = {record.patient for record in records if record.database != "qtdb"}
+    return [record for record in records if record.database != "qtdb" or record.patient not in elsewhere]
+
+
 def _noise(databases: Sequence[Database]) -> NoiseBank:
     """Channel 1 of nstdb's noise records. Channel 0 is what lead 0 of its test records carries."""
     folders = [database.folder for database in databases if database.name == "nstdb"]
@@ -53,7 +59,11 @@ def _train(
 ) -> dict[str, MLPClassifier]:
     sources = [Source.load(record) for record in records]
     networks = train_detector(sources, noise, effort)
-    return networks | train_classes(sources, noise, base.replace(_sections(networks)), effort)
+    # A database that never marks a bundle branch block, as svdb does not, calls such beats normal.
+    pairs = list(zip(records, sources, strict=True))
+    marking = {record.database for record, source in pairs if np.isin(source.symbols, ["L", "R"]).any()}
+    form_sources = [source for record, source in pairs if record.database in marking] or sources
+    return networks | train_classes(sources, form_sources, noise, base.replace(_sections(networks)), effort)
 
 
 def train_beats(databases: Sequence[Database], base: Tables, effort: float = 1.0, jobs: int = 1) -> Part:
@@ -61,7 +71,9 @@ def train_beats(databases: Sequence[Database], base: Tables, effort: float = 1.0
 
     `base` gives the rhythm sections that the core needs to run. `effort` scales the hours of clips.
     """
-    records = teaches_beats(databases)
+    records = _without_excerpts(
+        [record for record in teaches_beats(databases) if not is_set_aside(record.key)]
+    )
     patients = sorted({record.patient for record in records} - _RESERVED)
     if len(patients) < FOLDS:
         raise InputError(

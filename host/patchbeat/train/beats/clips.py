@@ -6,7 +6,7 @@ or a jump in gain.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,8 @@ class Clip:
     beats_ms: NDArray[np.float64]
     symbols: NDArray[np.str_]
     unlabelled_ms: NDArray[np.float64]
+    smooth_ms: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 2)))
+    """Spans of a tachycardia so like a sine that any one point of each cycle would do as its beat."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Variety:
     bundle_blocks: float = 0.05
     sustained: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The shares of clips that get a ventricular tachycardia, a conducted one and a standstill."""
+    turns: float = 0.0
+    """The share of clips in which the leads take other axes for a while, as when the wearer turns over."""
+    noise_only: float = 0.0
+    """The share of clips in which movement takes the place of the ECG, from the start or from some time on."""
     speeds: tuple[float, float] = (0.74, 1.4)
     seconds: float = 120
 
@@ -70,6 +76,9 @@ def _add_mishaps(draft: Draft, noise: NoiseBank, variety: Variety) -> None:
         if happens(0.04):
             electrodes.saturate(draft, lead)
     whole = slice(0, draft.n)
+    if variety.noise_only and rng.random() < variety.noise_only:
+        first = 0 if rng.random() < 0.6 else int(rng.integers(draft.n))
+        electrodes.leave_only_movement(draft, noise, slice(first, draft.n))
     if happens(0.22):
         electrodes.lose_all_leads(draft, noise, whole if rng.random() < 0.2 else draft.stretch(2, 60))
     elif len(draft.leads) == 2 and happens(0.3):  # one lead is a motion reference, or is off for a while
@@ -77,23 +86,27 @@ def _add_mishaps(draft: Draft, noise: NoiseBank, variety: Variety) -> None:
         electrodes.lose_lead(draft, lost, noise, whole if lost else draft.stretch(2, 60))
 
 
-def _add_sustained_rhythm(draft: Draft, sources: Sequence[Source], variety: Variety) -> None:
+def _add_sustained_rhythm(
+    draft: Draft, sources: Sequence[Source], noise: NoiseBank, variety: Variety
+) -> None:
     kind = np.searchsorted(np.cumsum(variety.sustained), draft.rng.random())
     if kind == 0:
         sustained.add_ventricular_tachycardia(draft, sources)
     elif kind == 1:
         sustained.add_conducted_tachycardia(draft)
     elif kind == 2:
-        sustained.add_standstill(draft)
+        sustained.add_standstill(draft, sources, noise)
 
 
 def _make_clip(
     rng: np.random.Generator, sources: Sequence[Source], noise: NoiseBank, variety: Variety
 ) -> Clip:
     length = int(FS * variety.seconds * rng.choice([0.1, 0.25, 1, 1.5]))
-    draft = Draft(
-        rng, sources[int(rng.integers(len(sources)))], length, 2 if rng.random() < variety.two_leads else 1
-    )
+    lengths = np.cumsum([source.leads.shape[1] for source in sources])
+    source = sources[np.searchsorted(lengths, rng.integers(lengths[-1]), "right")]
+    draft = Draft(rng, source, length, 2 if rng.random() < variety.two_leads else 1)
+    if variety.turns and rng.random() < variety.turns:
+        draft.turn(draft.stretch(5, 200))
     if rng.random() < variety.bundle_blocks:
         hearts.block_bundle(draft)
     if rng.random() < variety.atrial:
@@ -104,12 +117,14 @@ def _make_clip(
         hearts.block_heart(draft)
     elif rng.random() < variety.grafts:
         hearts.graft_ectopics(draft, sources)
-    _add_sustained_rhythm(draft, sources, variety)
+    _add_sustained_rhythm(draft, sources, noise, variety)
     _add_mishaps(draft, noise, variety)
     # Claiming another rate speeds the heart up or slows it down, and costs nothing.
     fs = FS * (1.0 if rng.random() < 0.4 else float(np.exp(rng.uniform(*np.log(variety.speeds)))))
+    fs = min(fs, FS * draft.fastest)
     signal = np.column_stack(draft.leads) * float(2 ** rng.uniform(-1.5, 1))
-    return Clip(signal, fs, draft.beats * 1000 / fs, draft.symbols, draft.unlabelled * 1000 / fs)
+    ms = 1000 / fs
+    return Clip(signal, fs, draft.beats * ms, draft.symbols, draft.unlabelled * ms, draft.smooth * ms)
 
 
 def make_clips(

@@ -31,8 +31,19 @@ class Draft:
         inside = (source.beats >= first) & (source.beats < first + self.n)
         self.beats, self.symbols = source.beats[inside] - first, source.symbols[inside]
         self.unlabelled = source.unlabelled - first
-        self.leads = axes(rng, source.leads[:, first : first + self.n], leads)
+        self._recorded = source.leads[:, first : first + self.n]
+        self.leads = axes(rng, self._recorded, leads)
+        self.smooth = np.zeros((0, 2))  # spans, in samples, of a tachycardia whose troughs are like its peaks
+        self.fastest = np.inf  # the most by which the draft may still be sped up
         self.heights = [qrs_height(lead, self.beats) for lead in self.leads]
+
+    def turn(self, stretch: slice) -> None:
+        """Gives a stretch other axes and sizes. Call it before anything else is altered."""
+        steps = np.arange(stretch.stop - stretch.start, dtype=np.float32)
+        fade = np.minimum(np.minimum(steps, steps[::-1]) / (FS * 2 ** self.rng.uniform(-2, 3)), 1)
+        others = axes(self.rng, self._recorded[:, stretch], len(self.leads), mixed=0.8)
+        for lead, other in zip(self.leads, others, strict=True):
+            lead[stretch] += (other * 2 ** self.rng.uniform(-1.3, 0.5) - lead[stretch]) * fade
 
     def stretch(self, shortest_s: float, longest_s: float) -> slice:
         length = int(FS * np.exp(self.rng.uniform(np.log(shortest_s), np.log(longest_s))))
@@ -51,6 +62,11 @@ class Draft:
 
     def forget(self, which: NDArray[np.bool_]) -> None:
         self.beats, self.symbols = self.beats[~which], self.symbols[~which]
+
+    def annotate(self, at: NDArray[np.int64], symbol: str) -> None:
+        order = np.argsort(np.append(self.beats, at))
+        self.beats = np.append(self.beats, at)[order]
+        self.symbols = np.append(self.symbols, np.full(len(at), symbol))[order]
 
     def add(
         self, lead: int, at: NDArray[np.int64], reach: NDArray[np.int64], wave: NDArray[np.floating]

@@ -54,3 +54,13 @@ def lose_all_leads(draft: Draft, noise: NoiseBank, stretch: slice) -> None:
     for lead in range(len(draft.leads)):
         lose_lead(draft, lead, noise, stretch)
     draft.forget(draft.beats_in(stretch))
+
+
+def leave_only_movement(draft: Draft, noise: NoiseBank, stretch: slice) -> None:
+    """Puts the noise of movement, partly shared by the leads, in place of the signal."""
+    rng, n = draft.rng, stretch.stop - stretch.start
+    shared = noise.draw(rng, n)
+    for lead, height in zip(draft.leads, draft.heights, strict=True):
+        own = noise.draw(rng, n) * rng.choice([0.2, 1]) + shared * rng.uniform(-1, 1)
+        lead[stretch] = own * height * 10 ** rng.normal(-0.5, 0.3)
+    draft.forget(draft.beats_in(stretch))

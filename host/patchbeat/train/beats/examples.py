@@ -10,14 +10,17 @@ from patchbeat.evaluate.matching import nearest
 from patchbeat.result import within
 from patchbeat.tables import Tables
 from patchbeat.train.beats.clips import Clip
+from patchbeat.train.network import ONE
 
 Examples = tuple[NDArray[np.int16], NDArray[np.int8]]
 Labeller = Callable[[Clip, NDArray[np.int64]], NDArray[np.int8]]
 SKIP = -1
 """The label of a row that teaches nothing."""
+_SINCE_LAST_BEAT, _TYPICAL_MS = 8, 800  # the input of SEQN that holds log2 of an interval over this one
 
 
 def collect(clips: Iterable[Clip], tables: Tables, tag: str, mode: str, label: Labeller) -> Examples:
+    """The rows that the core shows the network `tag` in these clips, and their labels."""
     rows, labels = [], []
     for clip in clips:
         chain = Chain(clip.fs, clip.signal.shape[1], tables=tables, mode=mode, tap=tag)
@@ -26,10 +29,28 @@ def collect(clips: Iterable[Clip], tables: Tables, tag: str, mode: str, label: L
         times, features = chain.tapped()
         if len(times):
             truth = label(clip, times)
+            if tag == "SEQN" and len(clip.smooth_ms):
+                truth = _once_a_cycle(clip, times, features, truth)
             keep = (truth != SKIP) & ~within(times, clip.unlabelled_ms)
             rows.append(features[keep])
             labels.append(truth[keep])
     return np.concatenate(rows), np.concatenate(labels)
+
+
+def _once_a_cycle(
+    clip: Clip, times: NDArray[np.int64], features: NDArray[np.int16], truth: NDArray[np.int8]
+) -> NDArray[np.int8]:
+    """In a smooth tachycardia, a beat is right if it comes whole cycles after the one that the core last chose."""
+    beats = clip.beats_ms[within(clip.beats_ms, clip.smooth_ms)]
+    if len(beats) < 3:
+        return truth
+    cycle = np.median(np.diff(beats))
+    cycles = _TYPICAL_MS * 2 ** (features[:, _SINCE_LAST_BEAT] / ONE) / cycle
+    going_on = np.abs(times - beats[nearest(beats, times)]) < 0.6 * cycle  # the leads may have been lost
+    inside = going_on & (times > beats[1]) & (times < beats[-1])
+    off = np.abs(cycles - np.maximum(np.rint(cycles), 1))
+    in_step = np.select([(off < 0.2) | (cycles > 2.8), off > 0.3], [1, 0], SKIP)
+    return np.where(inside, in_step, truth).astype(np.int8)
 
 
 def is_beat(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
@@ -46,14 +67,14 @@ def is_beat(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
     ).astype(np.int8)
 
 
-def beat_class(classes: dict[str, int]) -> Labeller:
-    """Labels detected beats by the class of the annotated beat's WFDB letter."""
+def beat_class(classes: dict[str, int], false: int = SKIP) -> Labeller:
+    """Labels detected beats by the class of the annotated beat's WFDB letter, and the others as `false`."""
 
     def label(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
         if not len(clip.beats_ms):
-            return np.full(len(times), SKIP, np.int8)
+            return np.full(len(times), false, np.int8)
         beat = nearest(clip.beats_ms, times)
         known = np.array([classes.get(symbol, SKIP) for symbol in clip.symbols.tolist()], np.int8)
-        return np.where(np.abs(times - clip.beats_ms[beat]) <= 150, known[beat], SKIP).astype(np.int8)
+        return np.where(np.abs(times - clip.beats_ms[beat]) <= 150, known[beat], false).astype(np.int8)
 
     return label

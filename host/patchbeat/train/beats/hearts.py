@@ -24,7 +24,8 @@ def raise_t_waves(draft: Draft, lead: int) -> None:
 
 def raise_p_waves(draft: Draft, lead: int) -> None:
     width = draft.rng.uniform(0.016, 0.03)
-    draft.add_bumps(lead, draft.beats - draft.samples(0.13, 0.26), draft.rng.uniform(-0.5, 0.5), width, width)
+    height = draft.rng.uniform(-1, 1) * draft.rng.choice([0.5, 1])
+    draft.add_bumps(lead, draft.beats - draft.samples(0.13, 0.26), height, width, width)
 
 
 def _erase(draft: Draft, which: NDArray[np.bool_]) -> None:
@@ -82,9 +83,7 @@ def graft_ectopics(draft: Draft, sources: Sequence[Source]) -> None:
     for shape in np.unique(shapes):
         donor = donors[draft.rng.integers(len(donors))]
         _graft(draft, at[shapes == shape], donor, draft.rng.choice(donor.ventricular))
-    order = np.argsort(np.append(draft.beats, at))
-    draft.beats = np.append(draft.beats, at)[order]
-    draft.symbols = np.append(draft.symbols, np.full(len(at), "V"))[order]
+    draft.annotate(at, "V")
 
 
 def _retime(draft: Draft, change: NDArray[np.int64]) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy import signal
+from scipy.ndimage import gaussian_filter1d
 
 Wave = NDArray[np.float32]
 FS = 360
 """All training signals are brought to this rate."""
 _SPEEDS = ((10, 7), (1, 1), (3, 4), (1, 2))  # up, down: each gives a recording another spectrum
 _MADE_UP_SAMPLES = 600 * FS
-_MOVEMENTS, _MOVEMENT_SAMPLES = 400, 1 << 15  # a network would learn a single recording's noise by heart
+_MOVEMENTS, _MOVEMENT_SAMPLES = 1000, 1 << 15  # a network would learn a single recording's noise by heart
 
 
 def _unit(noise: NDArray[np.floating]) -> Wave:
@@ -31,7 +32,7 @@ def _pops(rng: np.random.Generator, per_second: float, decay_s: float) -> Wave:
     return _unit(signal.lfilter([1], [1, -np.exp(-1 / (decay_s * FS))], kicks))
 
 
-def _recoloured(rng: np.random.Generator, noise: Wave) -> Wave:
+def _recoloured(rng: np.random.Generator, noise: NDArray[np.floating]) -> Wave:
     """The noise with a random smooth gain and phase, so that its transients take other shapes."""
     knots = np.log([0.3, 1, 2.5, 5, 9, 15, 25, 45, 180])
     at = np.log(np.fft.rfftfreq(len(noise), 1 / FS) + 0.01)
@@ -58,11 +59,26 @@ def _jolts(rng: np.random.Generator, n: int) -> Wave:
     return _unit(noise[:n])
 
 
+def _peakier(noise: Wave, power: float) -> Wave:
+    """The noise with its steep moments made steeper and the rest flatter, so that single swings stand out."""
+    steepness = np.sqrt(gaussian_filter1d(np.gradient(gaussian_filter1d(noise, 3)) ** 2, 12))
+    slope = np.gradient(noise) * (steepness / steepness.mean()) ** power
+    return _unit(signal.lfilter([1], [1, -0.99], slope))
+
+
 def _movement(rng: np.random.Generator, backgrounds: Sequence[Wave]) -> Wave:
-    """Another wearer, moving in another way."""
+    """Another wearer, moving in another way.
+
+    One recording's hiss and pace would become the networks' sign of noise, so both are varied.
+    """
     background = backgrounds[0 if rng.random() < 0.7 else int(rng.integers(len(backgrounds)))]
-    noise = _recoloured(rng, np.resize(np.roll(background, rng.integers(len(background))), _MOVEMENT_SAMPLES))
-    for _ in range(rng.integers(4)):
+    at = rng.integers(len(background)) + np.arange(_MOVEMENT_SAMPLES) * 2 ** rng.uniform(-0.5, 1.2)
+    noise = _recoloured(rng, np.interp(at % len(background), np.arange(len(background)), background))
+    if rng.random() < 0.7:
+        noise = _unit(gaussian_filter1d(noise, rng.uniform(1.5, 8)))
+    if rng.random() < 0.6:
+        noise = _peakier(noise, rng.uniform(0.2, 1.2))
+    for _ in range(rng.choice([0, 0, 1, 2, 3])):
         noise += _jolts(rng, len(noise)) * rng.uniform(0.4, 1.8)
     return _unit(noise)
 
@@ -94,9 +110,9 @@ class NoiseBank:
 
     def _choices(self, rng: np.random.Generator) -> list[Wave]:
         kind = rng.random()
-        if self._recorded and kind > 0.7:
+        if self._recorded and kind > 0.8:
             return self._recorded[0 if rng.random() < 0.5 else rng.integers(len(self._recorded))]
-        return self._movements if kind < 0.55 else self._steady + self._pops
+        return self._movements if kind < 0.65 else self._steady + self._pops
 
     def _stretch(self, rng: np.random.Generator, choices: list[Wave], n: int) -> Wave:
         source = choices[rng.integers(len(choices))]

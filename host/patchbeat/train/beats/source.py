@@ -8,18 +8,32 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import resample_poly
 
 from patchbeat.data import LabelledRecord
 from patchbeat.train.beats.noise import FS, Wave
 
 _MAX_SECONDS = 2 * 3600  # of one record, so that day-long ones fit in memory
+_WELL_PLACED = int(0.015 * FS)  # annotations this near the middle of the QRS stay where they are
 
 
 def at_training_rate(signal: NDArray[np.floating], fs: float) -> Wave:
     ratio = Fraction(FS / fs).limit_denominator(1000)
     centred = np.nan_to_num(signal - np.nan_to_num(np.ma.median(np.ma.masked_invalid(signal[::16]), axis=0)))
     return resample_poly(np.asarray(centred), ratio.numerator, ratio.denominator, axis=0).astype(np.float32)
+
+
+def _annotation_lead(leads: Wave, beats: NDArray[np.int64]) -> int:
+    """The samples by which a record's annotations come before the middle of its QRS.
+
+    MIT-BIH marks the R peak. svdb and qtdb mark a point that differs by record, up to 70 ms earlier.
+    """
+    reach = np.arange(-FS // 6, FS // 6)
+    around = np.clip(beats[:: len(beats) // 300 + 1, None] + reach, 0, leads.shape[1] - 1)
+    slopes = np.gradient(gaussian_filter1d(leads[:, around], 0.008 * FS), axis=-1)
+    energy = gaussian_filter1d((slopes**2).sum(axis=0), 0.025 * FS)
+    return int(np.median(reach[energy.argmax(axis=1)]))
 
 
 @dataclass(frozen=True)
@@ -42,7 +56,12 @@ class Source:
         )
         leads = np.ascontiguousarray(at_training_rate(signal, record.fs).T)
         unlabelled = np.concatenate([record.flutter, missing / record.fs]) * FS
-        return cls(leads, np.rint(record.beats * FS / record.fs).astype(np.int64), record.symbols, unlabelled)
+        beats = np.rint(record.beats * FS / record.fs).astype(np.int64)
+        conducted = beats[~np.isin(record.symbols, list("V/f"))]  # the others have no clear middle
+        if len(conducted) and abs(shift := _annotation_lead(leads, conducted)) > _WELL_PLACED:
+            beats += shift
+        inside = (beats >= 0) & (beats < leads.shape[1])
+        return cls(leads, beats[inside], record.symbols[inside], unlabelled)
 
     @cached_property
     def ventricular(self) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from patchbeat.train.beats.draft import Draft, axes
-from patchbeat.train.beats.noise import FS
+from patchbeat.train.beats.noise import FS, NoiseBank
 from patchbeat.train.beats.source import Source
 
 Beat = list[NDArray[np.floating]]
@@ -98,7 +98,7 @@ def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str) -
     rng, stretch, cycle = draft.rng, _stretch(draft), 60 * FS / bpm
     count = int((stretch.stop - stretch.start) / cycle * 1.3) + 2
     drift = rng.choice([0, 0.05]) * np.sin(np.arange(count) / rng.uniform(5, 60))
-    intervals = np.maximum(cycle * np.exp(rng.normal(drift, scatter)), 0.19 * FS)
+    intervals = np.maximum(cycle * np.exp(rng.normal(drift, scatter)), 0.18 * FS)
     at = stretch.start + (np.cumsum(intervals) - intervals[0] / 2).astype(np.int64)
     at = at[at < stretch.stop - (0.3 * FS if stretch.stop < draft.n else 0)]
     _clear(draft, stretch)
@@ -109,9 +109,39 @@ def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str) -
         shaped = sizes[:, None] * _shortened(wave, cycle * overlap, share)
         for turn in range(4):  # neighbours overlap, and one call cannot add twice to a sample
             draft.add(lead, at[turn::4], _REACH, shaped[turn::4])
-    order = np.argsort(np.append(draft.beats, at))
-    draft.beats = np.append(draft.beats, at)[order]
-    draft.symbols = np.append(draft.symbols, np.full(len(at), symbol))[order]
+    if cycle > 0.3 * FS and rng.random() < 0.25:  # a peaked T wave, often with the next P wave on it
+        delay = int(np.clip(cycle * rng.uniform(0.35, 0.6), 0.15 * FS, 0.3 * FS))
+        for lead, wave in enumerate(beat):
+            size, width = np.ptp(wave) / max(draft.heights[lead], 0.01), rng.uniform(0.018, 0.04)
+            draft.add_bumps(lead, at + delay, size * rng.uniform(-0.8, 0.8), width, width)
+    draft.annotate(at, symbol)
+    return stretch
+
+
+def _add_smooth_tachycardia(draft: Draft, bpm: float) -> slice:
+    """Fills a stretch with a sine and a little of its harmonics, in which no QRS can be told from a T wave."""
+    rng, stretch = draft.rng, _stretch(draft)
+    _clear(draft, stretch)
+    steps = np.arange(stretch.stop - stretch.start)
+    knots = np.arange(0, len(steps) + FS, FS // 2)
+
+    def wavering(spread: float) -> NDArray[np.float64]:
+        return np.interp(steps, knots, 1 + rng.normal(0, spread, len(knots)))
+
+    cycles = np.cumsum(wavering(rng.choice([0, 0.01, 0.03]))) * bpm / 60 / FS + 0.25
+    harmonics, turn = np.arange(1, 4)[:, None], np.linspace(0, 1, 200)
+    sizes = np.append(1, rng.uniform(0, [1, 0.25]) * rng.choice([0, 0.15, 0.4]))[:, None]
+    parts = sizes * np.cos(2 * np.pi * (harmonics * turn + rng.random((3, 1))))
+    bend = (harmonics**2 * parts).sum(axis=0)
+    sharpest = turn[np.abs(bend).argmax()]
+    fade = np.minimum(np.minimum(steps, steps[::-1]) / 20, 1)
+    for lead, height in zip(draft.leads, draft.heights, strict=True):
+        wave = np.interp((cycles + rng.normal(0, 0.04)) % 1, turn, parts.sum(axis=0))
+        size = height * 2 ** rng.uniform(-2, 0.7) * rng.choice([-1, 1])
+        lead[stretch] += wave * size * fade * wavering(rng.choice([0, 0.03, 0.1]))
+    draft.annotate(stretch.start + np.flatnonzero(np.diff(np.floor(cycles - sharpest))), "V")
+    if 0.7 < -bend.max() / bend.min() < 1 / 0.7:
+        draft.smooth = np.array([[stretch.start, stretch.stop]], np.float64)
     return stretch
 
 
@@ -121,7 +151,7 @@ def _add_p_waves(draft: Draft, stretch: slice, largest_mv: float) -> None:
     at = np.arange(stretch.start + rng.integers(cycle), stretch.stop, cycle)
     at = at + rng.normal(0, 0.02 * cycle, len(at)).astype(np.int64)
     for lead, height in enumerate(draft.heights):
-        size = min(rng.uniform(0.03, largest_mv) / max(height, 0.01), 0.55) * rng.choice([-1, 1, 1])
+        size = min(largest_mv * rng.uniform(0.01, 1) ** 0.5 / max(height, 0.01), 0.7) * rng.choice([-1, 1, 1])
         width = rng.uniform(0.015, 0.032)
         draft.add_bumps(lead, at, size, width, width * rng.uniform(0.7, 1.2))
         if rng.random() < 0.3:  # biphasic
@@ -131,30 +161,72 @@ def _add_p_waves(draft: Draft, stretch: slice, largest_mv: float) -> None:
 def add_ventricular_tachycardia(draft: Draft, sources: Sequence[Source]) -> None:
     """Put in a tachycardia of 105 to 250 bpm, made of the wearer's own ventricular beat or another's."""
     rng = draft.rng
-    beat = _ventricular_beat(draft, sources)
+    bpm = rng.uniform(105, 250)
+    draft.fastest = 270 / bpm
     if rng.random() < 0.25:
-        beat = [gaussian_filter1d(wave, rng.uniform(1, 5)) for wave in beat]
-    stretch = _repeat(draft, beat, rng.uniform(105, 250), rng.choice([0.002, 0.015, 0.05]), "V")
+        stretch = _add_smooth_tachycardia(draft, bpm)
+    else:
+        beat = _ventricular_beat(draft, sources)
+        if rng.random() < 0.25:
+            beat = [gaussian_filter1d(wave, rng.uniform(1, 5)) for wave in beat]
+        stretch = _repeat(draft, beat, bpm, rng.choice([0.002, 0.015, 0.05]), "V")
     if rng.random() < 0.5:
         _add_p_waves(draft, stretch, 0.15)
 
 
 def add_conducted_tachycardia(draft: Draft) -> None:
-    """Put in a tachycardia of the wearer's conducted beats, regular or as in AF: up to 310 bpm.
+    """Put in a tachycardia of the wearer's conducted beats, regular or as in AF: up to 320 bpm.
 
     Its beats get the letter "n", which teaches no class: only the first few could be told to be early.
     """
     rng = draft.rng
     if beat := _own_beat(draft, "NLR"):
         regular = rng.random() < 0.7
-        bpm = rng.uniform(105, 310 if regular and rng.random() < 0.5 else 200)
+        bpm = rng.uniform(220, 320) if regular and rng.random() < 0.5 else rng.uniform(105, 220)
+        draft.fastest = 325 / bpm
         _repeat(draft, beat, bpm, rng.choice([0.002, 0.015]) if regular else rng.uniform(0.1, 0.2), "n")
 
 
-def add_standstill(draft: Draft) -> None:
-    """Stop the ventricles for a while. More often than not the P waves go on, at up to 0.35 mV."""
+def _add_escapes(draft: Draft, stretch: slice, beat: Beat, symbol: str) -> None:
+    rng, cycle = draft.rng, draft.samples(1.5, 6)
+    at = np.arange(stretch.start + draft.samples(1, 8), stretch.stop - FS, cycle)
+    at = at + (rng.uniform(-1, 1, len(at)) * rng.choice([0.01, 0.1]) * cycle).astype(np.int64)
+    for lead, wave in enumerate(beat):
+        draft.add(lead, at, _REACH, _shortened(wave, FS, 1))
+    draft.annotate(at[at < draft.n], symbol)
+
+
+def _add_upset(draft: Draft, stretch: slice, noise: NoiseBank) -> None:
+    """What may come at the start of a standstill: the muscle noise of a faint, or the swing after a shock."""
+    rng = draft.rng
+    time = np.arange(min(draft.samples(1, 4), stretch.stop - stretch.start)) / FS
+    shock = rng.random() < 0.5
+    for lead, height in zip(draft.leads, draft.heights, strict=True):
+        if shock:
+            swing = np.exp(-time / time[-1:] * rng.uniform(5, 12)) * np.cos(time * rng.uniform(0, 10))
+            upset = np.clip(swing * rng.uniform(3, 30), -6, 6) * rng.choice([-1, 1])
+        else:
+            upset = noise.draw(rng, len(time)) * height * 2 ** rng.uniform(-3, 0)
+        lead[stretch][: len(time)] += upset
+
+
+def add_standstill(draft: Draft, sources: Sequence[Source] = (), noise: NoiseBank | None = None) -> None:
+    """Stop the ventricles for a while. More often than not the P waves go on, at up to 0.35 mV.
+
+    With `sources` there may be escape beats, and with `noise` the standstill may start in an artifact.
+    """
+    rng = draft.rng
     stretch = _stretch(draft)
-    if stretch.start:
-        _clear(draft, stretch)
-        if draft.rng.random() < 0.75:
-            _add_p_waves(draft, stretch, 0.35)
+    if not stretch.start:
+        return
+    if rng.random() < 0.5:
+        stretch = slice(stretch.start, draft.n)
+    own = _own_beat(draft, "NLR") if rng.random() < 0.3 else None
+    escape = (own or _ventricular_beat(draft, sources)) if sources and rng.random() < 0.4 else None
+    _clear(draft, stretch)
+    if rng.random() < 0.8:
+        _add_p_waves(draft, stretch, 0.35)
+    if escape:
+        _add_escapes(draft, stretch, escape, "j" if own else "E")
+    if noise and rng.random() < 0.4:
+        _add_upset(draft, stretch, noise)

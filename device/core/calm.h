@@ -1,0 +1,36 @@
+/* The beat shapes that one lead showed while it was calm, and the search for them in noise.
+ *
+ * The running templates follow whatever is taken for a beat, so a minute of noise or of P waves can replace
+ * them. These copies change only in calm. Shapes are slopes, because the slope of motion noise is nearly white. */
+#ifndef PB_CALM_H
+#define PB_CALM_H
+
+#include "bank.h"
+
+#define PB_CALM_TAPS 16 /* the middle 128 ms of a shape */
+#define PB_CALM_REACH 7 /* the most samples by which a search may shift it */
+
+typedef struct {
+    int8_t slope[PB_SLOTS][PB_CALM_TAPS];
+    int16_t norm[PB_SLOTS];   /* the root of the sum of squares of `slope`; 0 for an empty slot */
+    int16_t length[PB_SLOTS]; /* the same of the beats' slope: log2 of uV, Q8 */
+    int16_t share[PB_SLOTS];  /* as in pb_bank */
+    int16_t size;             /* of the usual beat; 0 until one is known */
+    uint8_t usual;            /* its slot */
+} pb_calm;
+
+/* How well a template, at the size that it had, explains the slope at the best shift. All but `shift` are Q8. */
+typedef struct {
+    int16_t gain;      /* log2 of the slope's energy over what is left without the template */
+    int16_t left;      /* log2 of what is left, over the template's energy */
+    int16_t projected; /* how much of the template is there: 1.0 for a beat of its size */
+    int16_t shift;     /* samples */
+} pb_fit;
+
+/* Copies one slot of the running templates. */
+void pb_calm_keep(pb_calm *calm, const pb_bank *bank, int slot);
+
+/* Fits each template within `reach` samples of `wave`. An empty slot's fit is all 0. calm->size must not be 0. */
+void pb_calm_search(const pb_calm *calm, const int16_t *wave, int reach, pb_fit fits[PB_SLOTS]);
+
+#endif

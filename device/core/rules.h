@@ -1,0 +1,68 @@
+/* Every hand rule that overrides a beat network.
+ *
+ * `python -m tools.beat_rules` builds the core without each in turn, and scores it on patients that the models
+ * never saw; docs/figures.md has the result. A rule stays only while it helps many records. */
+#ifndef PB_RULES_H
+#define PB_RULES_H
+
+#include "candidate.h"
+
+#define PB_REFRACTORY_MS 200
+#define PB_SHORTEST_CYCLE_MS 160 /* 375 bpm, which leaves room for jitter at 300 */
+
+typedef enum {
+    PB_RULE_NEAR_COPY,
+    PB_RULE_FALSE_START,
+    PB_RULE_REFRACTORY,
+    PB_RULE_AFTER_SILENCE,
+    PB_RULE_FIRST_NOT_EARLY,
+} pb_rule;
+
+#ifndef PB_RULES_OFF
+#define PB_RULES_OFF 0 /* a bit for each pb_rule */
+#endif
+
+static inline bool pb_rule_is_on(pb_rule rule) { return !(PB_RULES_OFF >> rule & 1); }
+
+/* In a quiet signal, a near copy of a beat that the networks were sure of is a beat, and skips them. */
+static inline bool pb_rule_near_copy(const pb_profile *profile, const pb_candidate *found)
+{
+    enum { NEAR_COPY = 240 /* likeness of 0.94 */ };
+    return pb_rule_is_on(PB_RULE_NEAR_COPY) && profile->credit[found->slot] && found->likeness >= NEAR_COPY &&
+           found->size - found->surround >= PB_QUIET &&
+           pb_abs(found->size - profile->bank.size[found->slot]) <= PB_ONE / 2;
+}
+
+/* A clear beat, far smaller than the first few, shows that those were the jolt of putting electrodes on.
+ * What was learned from them is dropped. */
+static inline bool pb_rule_false_start(const pb_profile *profile, const pb_candidate *found)
+{
+    return pb_rule_is_on(PB_RULE_FALSE_START) && !found->obvious && found->shape_logit > 2 * PB_ONE &&
+           pb_above_level(profile, found->size) < -2 * PB_ONE && !pb_is_established(profile);
+}
+
+/* Within 200 ms of a beat, a peak is part of it or its rival, and not the next beat. A copy of that beat, whose
+ * shape and size in the peak's lead are given, may come sooner. */
+static inline bool pb_rule_refractory(const pb_candidate *peak, int32_t since_ms, const pb_shape *shape, int32_t size)
+{
+    if (since_ms <= PB_SHORTEST_CYCLE_MS || since_ms > PB_REFRACTORY_MS) return since_ms <= PB_SHORTEST_CYCLE_MS;
+    return pb_rule_is_on(PB_RULE_REFRACTORY) &&
+           (pb_likeness(shape, &peak->shape) < PB_SAME_SHAPE || pb_abs(peak->size - size) > PB_ONE / 2);
+}
+
+/* Noise now and then looks a little like a beat. After a silence, a peak in noise is no beat unless a network is sure.
+ */
+static inline bool pb_rule_after_silence(const pb_candidate *candidate, int32_t since_ms, int32_t logit)
+{
+    enum { SILENCE_MS = 2200, VERY_SURE = 3 * PB_ONE };
+    return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > SILENCE_MS &&
+           candidate->size - candidate->surround < PB_QUIET && pb_max(logit, candidate->score) < VERY_SURE;
+}
+
+/* With no interval before it, nothing shows that a beat is early, so it is not labelled S. */
+static inline bool pb_rule_first_not_early(const pb_beat *beat)
+{
+    return pb_rule_is_on(PB_RULE_FIRST_NOT_EARLY) && !beat->rr_ms;
+}
+
+#endif
