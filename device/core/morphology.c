@@ -8,6 +8,7 @@ enum {
     T_FROM = 12,      /* every third, to +456 ms */
     SAME_SHAPE = 230, /* likeness of 0.9 */
     TREND_BEATS = 3,
+    RT = 330, UT = 384,
 };
 
 /* The places in a comparison. Shapes are compared by pb_closeness, and with the usual beat unless said otherwise. */
@@ -238,10 +239,12 @@ void pb_morphology_follow(pb_morphology *m, const int16_t *comparison, int32_t v
         WIDER,     USUAL_SHARE,       T_CHANGE,        CONTRAST};
     int16_t *trend = m->trend;
     trend[SHOWN] += (int16_t)(((comparison ? PB_ONE : 0) - trend[SHOWN]) / TREND_BEATS);
+    m->repeats_other_shape = false;
     if (!comparison) return;
     trend[VENTRICULAR_ODDS] += (int16_t)((pb_feature(ventricular_odds / 3) - trend[VENTRICULAR_ODDS]) / TREND_BEATS);
     trend[USUAL_SLOWEST_CYCLE] = (int16_t)(3 * m->slowest_cycle[m->usual]);
     trend[USUAL_WIDTH] = pb_feature(2 * m->width[m->usual]);
     for (int i = FOLLOWED; i < PB_TREND_INPUTS; i++)
         trend[i] += (int16_t)((comparison[followed[i - FOLLOWED]] - trend[i]) / TREND_BEATS);
+    m->repeats_other_shape = trend[FOLLOWED + 3] > RT && comparison[SHIFTED_CLOSENESS] < UT;
 }

@@ -26,7 +26,7 @@ bool pb_ventricular_init(pb_ventricular *stage, pb_bytes tables)
 
 bool pb_ventricular_allows_learning(const pb_ventricular *stage)
 {
-    return !stage->sustained && (stage->run < RUN_BEATS || stage->run > PROTECTED_BEATS);
+    return !stage->sustained && !stage->open;
 }
 
 static void emit_edge(const pb_ventricular *stage, pb_kind edge, int64_t time_ms, pb_sink *sink)
@@ -66,7 +66,8 @@ void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier,
     stage->last_ms = time_ms;
     /* The wearer's usual beat, after a pause, ends an episode more surely than the network can. */
     if (!fast && !stage->recent.unfamiliar) stage->evidence = stage->sustained = 0;
-    if (stage->sustained && (fast || stage->open == PB_FLUTTER))
+    bool repeats = classifier->morphology[0].repeats_other_shape || classifier->morphology[1].repeats_other_shape;
+    if (stage->sustained ? fast || stage->open == PB_FLUTTER : stage->open && fast && repeats)
         beat->label = 'V';
     else if (stage->no_beats > BEATLESS && beat->label == 'V') /* noise alone looks more like V than like N */
         beat->label = 'Q';

@@ -42,8 +42,8 @@ def test_time_is_scored_as_a_count_of_samples_would_be(physionet):
 
 
 def test_a_splice_has_the_rate_and_length_that_it_claims(physionet):
-    made = list(splices.tachycardias(open_database(physionet("svdb")).record("803")))
-    for splice, bpm in zip(made, splices.VT_RATES, strict=True):
+    made = list(splices.ventricular_tachycardias(open_database(physionet("svdb")).record("803")))
+    for splice, bpm in zip(made, splices.RATES, strict=True):
         inside = splice.recording.slice(splice.start, splice.end).signal[:, 0]
         lags = np.arange(30, 68)
         period = lags[np.argmin([np.abs(inside[lag:] - inside[:-lag]).mean() for lag in lags])]

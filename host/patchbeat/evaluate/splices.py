@@ -14,10 +14,10 @@ from scipy.signal import butter, detrend, sosfilt
 from patchbeat.data import LabelledRecord
 from patchbeat.recording import Recording, Signal
 
-VT_RATES = (120, 145, 170, 195, 220)
+RATES = (120, 145, 170, 195, 220)
 STANDSTILL_S = 60.0
 _BEFORE_S, _AFTER_S = 90.0, 20.0
-_FEWEST_PVCS = 5
+_FEWEST_BEATS = 5
 _SENSOR_NOISE_MV, _MUSCLE_MV, _MUSCLE_S = 0.01, 0.3, 2.0
 _P_WAVE_MV, _P_WAVE_SIGMA_S = 0.25, 0.022
 
@@ -50,18 +50,28 @@ def _rng(record: LabelledRecord) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(record.key.encode(errors="surrogateescape")))
 
 
-def tachycardias(record: LabelledRecord) -> Iterator[Splice]:
-    """One to ten minutes at each of `VT_RATES`, of one of the patient's own ventricular beats repeated."""
+def _tachycardias(record: LabelledRecord, symbols: str) -> Iterator[Splice]:
     assert record.beats is not None and record.symbols is not None
     rng, fs = _rng(record), record.fs
     intervals = np.diff(record.beats, prepend=0, append=record.beats[-1]) / fs
-    pvcs = record.beats[(record.symbols == "V") & (intervals[:-1] > 0.3) & (intervals[1:] > 0.5)]
-    for bpm in VT_RATES if len(pvcs) >= _FEWEST_PVCS else ():
+    apart = (intervals[:-1] > 0.3) & (intervals[1:] > 0.5)
+    usable = record.beats[np.isin(record.symbols, list(symbols)) & apart]
+    for bpm in RATES if len(usable) >= _FEWEST_BEATS else ():
         cycle = round(60 / bpm * fs)
-        first = rng.choice(pvcs) - round(0.3 * cycle)
+        first = rng.choice(usable) - round(0.3 * cycle)
         beat = record.recording().samples(first, first + cycle + 1)
         beat = (beat - np.linspace(beat[0], beat[-1], len(beat)))[:-1]
         yield _splice(record, rng, np.tile(beat, (round(rng.uniform(1, 10) * bpm), 1)))
+
+
+def ventricular_tachycardias(record: LabelledRecord) -> Iterator[Splice]:
+    """One to ten minutes at each of `RATES`, of one of the patient's own ventricular beats repeated."""
+    return _tachycardias(record, "V")
+
+
+def conducted_tachycardias(record: LabelledRecord) -> Iterator[Splice]:
+    """The same of a conducted beat, which should not be called VT."""
+    return _tachycardias(record, "NLR")
 
 
 def _baseline(record: LabelledRecord, rng: np.random.Generator, seconds: float) -> Signal:

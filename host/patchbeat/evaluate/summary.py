@@ -83,7 +83,8 @@ def _new_patients(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
 def _spliced(databases: Databases, run: TrainingRun) -> Iterator[Figure]:
     records = list(filter(has_beats_to_score, databases["svdb"].records)) if "svdb" in databases else []
     for what, splicer, call, target in (
-        ("spliced VT called VT", splices.tachycardias, "vt", 90),
+        ("spliced VT called VT", splices.ventricular_tachycardias, "vt", 90),
+        ("spliced conducted tachycardia called VT", splices.conducted_tachycardias, "vt", None),
         ("standstill after noise found", splices.standstill_after_noise, "pause", 95),
         ("standstill with P waves found", splices.standstill_with_p_waves, "pause", 95),
     ):

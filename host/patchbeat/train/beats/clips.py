@@ -45,6 +45,8 @@ class Variety:
     bundle_blocks: float = 0.05
     sustained: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The shares of clips that get a ventricular tachycardia, a conducted one and a standstill."""
+    slow_ventricular: float = 0.0
+    """The share of those ventricular rhythms that are slow, around and below the 100 bpm of a tachycardia."""
     turns: float = 0.0
     """The share of clips in which the leads take other axes for a while, as when the wearer turns over."""
     noise_only: float = 0.0
@@ -91,7 +93,7 @@ def _add_sustained_rhythm(
 ) -> None:
     kind = np.searchsorted(np.cumsum(variety.sustained), draft.rng.random())
     if kind == 0:
-        sustained.add_ventricular_tachycardia(draft, sources)
+        sustained.add_ventricular_tachycardia(draft, sources, variety.slow_ventricular)
     elif kind == 1:
         sustained.add_conducted_tachycardia(draft)
     elif kind == 2:

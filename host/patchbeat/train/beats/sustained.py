@@ -93,8 +93,10 @@ def _shortened(wave: NDArray[np.floating], cycle: float, share: float) -> NDArra
     return wave * np.clip(np.minimum(_REACH - first, last - _REACH) / 8, 0, 1)
 
 
-def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str) -> slice:
-    """Fills a stretch with one beat, whose intervals scatter by this share and drift a little."""
+def _repeat(
+    draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str, alternate: Beat | None = None
+) -> slice:
+    """Fills a stretch with one beat, or two in turn, whose intervals scatter by this share and drift a little."""
     rng, stretch, cycle = draft.rng, _stretch(draft), 60 * FS / bpm
     count = int((stretch.stop - stretch.start) / cycle * 1.3) + 2
     drift = rng.choice([0, 0.05]) * np.sin(np.arange(count) / rng.uniform(5, 60))
@@ -107,6 +109,8 @@ def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str) -
         breathing = rng.uniform(0, 0.2) * np.sin(at / FS * rng.uniform(1, 2.5))
         sizes = 1 + breathing + rng.normal(0, rng.choice([0, 0.03, 0.1]), len(at))
         shaped = sizes[:, None] * _shortened(wave, cycle * overlap, share)
+        if alternate:
+            shaped[1::2] = _shortened(alternate[lead], cycle * overlap, share)
         for turn in range(4):  # neighbours overlap, and one call cannot add twice to a sample
             draft.add(lead, at[turn::4], _REACH, shaped[turn::4])
     if cycle > 0.3 * FS and rng.random() < 0.25:  # a peaked T wave, often with the next P wave on it
@@ -158,18 +162,22 @@ def _add_p_waves(draft: Draft, stretch: slice, largest_mv: float) -> None:
             draft.add_bumps(lead, at + int(2.2 * width * FS), -size * rng.uniform(0.2, 0.8), width, width)
 
 
-def add_ventricular_tachycardia(draft: Draft, sources: Sequence[Source]) -> None:
-    """Put in a tachycardia of 105 to 250 bpm, made of the wearer's own ventricular beat or another's."""
+def add_ventricular_tachycardia(draft: Draft, sources: Sequence[Source], slow: float = 0.0) -> None:
+    """Put in a tachycardia of 105 to 250 bpm, made of the wearer's own ventricular beat or another's.
+
+    The share `slow` of them run at 65 to 125 instead, as a paced or an idioventricular rhythm may.
+    """
     rng = draft.rng
-    bpm = rng.uniform(105, 250)
+    bpm = rng.uniform(65, 125) if slow and rng.random() < slow else rng.uniform(105, 250)
     draft.fastest = 270 / bpm
-    if rng.random() < 0.25:
+    if rng.random() < 0.25 and bpm >= 105:
         stretch = _add_smooth_tachycardia(draft, bpm)
     else:
         beat = _ventricular_beat(draft, sources)
         if rng.random() < 0.25:
             beat = [gaussian_filter1d(wave, rng.uniform(1, 5)) for wave in beat]
-        stretch = _repeat(draft, beat, bpm, rng.choice([0.002, 0.015, 0.05]), "V")
+        other = _ventricular_beat(draft, sources) if slow and rng.random() < 0.15 else None  # bidirectional
+        stretch = _repeat(draft, beat, bpm, rng.choice([0.002, 0.015, 0.05]), "V", other)
     if rng.random() < 0.5:
         _add_p_waves(draft, stretch, 0.15)
 

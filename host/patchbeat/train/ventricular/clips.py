@@ -87,7 +87,7 @@ def recorded_clips(
         rhythms = tuple(((spans * FS - first) * 1000 / fs, rhythm) for spans, rhythm in source.rhythms)
         hours -= len(signal) / fs / 3600
         gain = float(2 ** rng.uniform(-1.5, 1))
-        yield RhythmClip(signal * gain, fs, np.empty(0), np.empty(0, "U1"), _NO_SPANS, rhythms)
+        yield RhythmClip(signal * gain, fs, np.empty(0), np.empty(0, "U1"), _NO_SPANS, rhythms=rhythms)
 
 
 def _drawn_fibrillation(rng: np.random.Generator, n: int) -> Wave:

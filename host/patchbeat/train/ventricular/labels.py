@@ -11,7 +11,7 @@ from patchbeat.result import Spans, within
 from patchbeat.train.beats.clips import Clip
 from patchbeat.train.beats.examples import SKIP
 
-_FAST_MS, _SAGGING_MS = 600, 750
+_PLAINLY_FAST_MS, _FAST_MS, _SLOW_MS, _SAGGING_MS = 530, 600, 630, 750
 _BEATLESS_MS = 2500
 _SHORTEST_RUN_MS = 1500  # a shorter run fills little of the window, and the beats' labels find it
 
@@ -29,7 +29,7 @@ class Rhythm(IntEnum):
 class RhythmClip(Clip):
     """A clip with stretches that are labelled by their rhythm and not beat by beat."""
 
-    rhythms: tuple[tuple[Spans, int], ...]
+    rhythms: tuple[tuple[Spans, int], ...] = ()
     """Spans in ms, and their `Rhythm` or `SKIP`. Later ones override earlier ones."""
 
 
@@ -42,11 +42,14 @@ def _from_beats(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
     edges = np.flatnonzero(np.diff(linked, prepend=False, append=False)).reshape(-1, 2)
     runs, intervals = beats[edges], edges[:, 1] - edges[:, 0]
     lengths = runs[:, 1] - runs[:, 0]
-    plain = (lengths >= _SHORTEST_RUN_MS) & (lengths <= _FAST_MS * intervals)
+    cycles = lengths / intervals
+    # With no beat before it to compare, a wide rhythm that is barely fast is more likely a conducted one.
+    fast = cycles <= np.where(edges[:, 0] == 0, _PLAINLY_FAST_MS, _FAST_MS)
+    plain = fast & (lengths >= _SHORTEST_RUN_MS)
     return np.select(
         [
             within(times, runs[plain]),
-            within(times, runs[intervals > 1] + np.array([-200, 200])),
+            within(times, runs[(intervals > 1) & (cycles < _SLOW_MS)] + np.array([-200, 200])),
             np.abs(times - beats[nearest(beats, times)]) > _BEATLESS_MS,
         ],
         [Rhythm.TACHYCARDIA, SKIP, Rhythm.NO_BEATS],
