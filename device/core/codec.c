@@ -7,10 +7,13 @@
 #define ESCAPE 12          /* this many zeros: the error follows in full */
 #define MAX_STEP (1 << 20) /* with MAX_WEIGHT, keeps the prediction's sum within 2^30 */
 #define MAX_WEIGHT 512     /* 2.0 in Q8 */
-#define MAX_LEVEL_BITS 22  /* keeps the Q4 means within 2^26, and the Rice parameter within 22 */
+#define WEIGHT_STEP 8      /* every weight is a multiple of this */
+#define MAX_PUT_BITS 24
+#define MAX_LEVEL_BITS 22 /* keeps the Q4 means within 2^26, and the Rice parameter within 22 */
 
 typedef struct {
     int32_t step[2];
+    int32_t nudge[2];     /* WEIGHT_STEP, with the sign of each step */
     int32_t weight[2][2]; /* Q8: [steep][lag] */
     int32_t mean, floor;  /* Q4: of recent folded errors, and of those outside steep stretches */
     int32_t *active;
@@ -35,7 +38,7 @@ static int32_t sign(int32_t x) { return (x > 0) - (x < 0); }
 static void start(model *m, uint32_t level_bits)
 {
     memset(m, 0, sizeof *m);
-    m->weight[1][0] = 200;
+    m->weight[1][0] = 25 * WEIGHT_STEP;
     m->mean = m->floor = 16 << level_bits;
 }
 
@@ -47,25 +50,37 @@ static inline uint32_t predict(model *m, int *rice)
     return (uint32_t)((m->active[0] * m->step[0] + m->active[1] * m->step[1] + 128) >> 8);
 }
 
+/* A weight at its limit stays there. */
+static inline void adjust(int32_t *weight, int32_t change)
+{
+    if ((uint32_t)(*weight + change + MAX_WEIGHT) <= 2 * MAX_WEIGHT) *weight += change;
+}
+
 static inline void learn(model *m, uint32_t step, uint32_t folded)
 {
     /* The limit stops one jump, such as a gap's edge, from inflating the code of what follows. */
     uint32_t limit = (uint32_t)pb_min(m->mean + 32, 1 << MAX_LEVEL_BITS);
-    int32_t size = (int32_t)(folded < limit ? folded : limit) * 16, nudge = 8 * sign((int32_t)unfold(folded));
+    int32_t size = (int32_t)(folded < limit ? folded : limit) * 16,
+            error_sign = (folded != 0) - 2 * (int32_t)(folded & 1);
     m->mean += (size - m->mean) >> 3;
     m->floor += (pb_min(size, 2 * m->floor + 16) - m->floor) >> 4;
-    for (int lag = 0; lag < 2; lag++)
-        m->active[lag] = pb_clamp(m->active[lag] + nudge * sign(m->step[lag]), -MAX_WEIGHT, MAX_WEIGHT);
+    adjust(m->active, error_sign * m->nudge[0]);
+    adjust(m->active + 1, error_sign * m->nudge[1]);
+    m->nudge[1] = m->nudge[0];
+    m->nudge[0] = WEIGHT_STEP * sign((int32_t)step);
     m->step[1] = m->step[0];
     m->step[0] = pb_clamp((int32_t)step, -MAX_STEP, MAX_STEP);
 }
 
-/* The low n (at most 24) bits of value, lowest first. */
+/* The low n (at most MAX_PUT_BITS) bits of value, lowest first. */
 static void put(writer *w, uint32_t value, int n)
 {
-    w->held |= (value & ((1u << n) - 1)) << w->count;
-    for (w->count += (uint32_t)n; w->count >= 8; w->count -= 8, w->held >>= 8, w->used++)
-        if (w->used < w->room) w->bytes[w->used] = (uint8_t)w->held;
+    uint32_t held = w->held | (value & ((1u << n) - 1)) << w->count, count = w->count + (uint32_t)n;
+    for (; count >= 8; count -= 8, held >>= 8) {
+        size_t at = w->used++;
+        if (at < w->room) w->bytes[at] = (uint8_t)held;
+    }
+    w->held = held, w->count = count;
 }
 
 static void put_wide(writer *w, uint32_t value)
@@ -125,7 +140,9 @@ size_t pb_encode(const int32_t *samples, size_t rows, size_t channels, uint8_t *
             int rice;
             uint32_t step = (uint32_t)x[channels] - (uint32_t)x[0], folded = fold(step - predict(&m, &rice));
             uint32_t zeros = folded >> rice;
-            if (zeros < ESCAPE) {
+            if (zeros < ESCAPE && rice <= MAX_PUT_BITS - ESCAPE) { /* nearly always */
+                put(&w, (2 * folded + 1) << zeros, (int)zeros + 1 + rice);
+            } else if (zeros < ESCAPE) {
                 put(&w, 1u << zeros, (int)zeros + 1);
                 put(&w, folded, rice);
             } else {
