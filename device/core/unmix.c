@@ -2,9 +2,13 @@
 
 #define TAPS PB_UNMIX_TAPS
 #define CENTRE PB_UNMIX_CENTRE
-#define DELAY_TICKS 4 /* two for the taps that look ahead, and two to see a spike before it comes out */
+#define MHZ_PER_FRAME_OF_DELAY 25000 /* for a delay of 40 ms */
+#define DELAY_TICKS 2 /* after the aligner: one for the tap that looks ahead, and one to see a spike in time */
 #define FILTER_TICKS 10
-#define MAX_AGE 2048 /* about a minute: a quicker mean would shift the phase of the slowest artifact */
+#define MOST_LAG_TICKS 2
+#define LEAST_LAG_CHANGE (PB_UNMIX_UNITY / 512) /* frames: less is not worth a new kernel */
+#define BATCH_FRAMES 32 /* stored ahead, since a vector load stalls on steps that have just been written */
+#define MAX_AGE 2048    /* about a minute: a quicker mean would shift the phase of the slowest artifact */
 #define COUNT_BITS 27
 #define SLOPE_BITS 16
 #define LEVEL_BITS 20
@@ -22,7 +26,9 @@ pb_status pb_unmix_init(pb_unmix *u, pb_bytes tables, pb_config config)
     u->frames_left = u->tick_frames = (config.rate_mhz + 50000) / 125000;
     u->slope_scale = (int32_t)(config.pv_per_count / u->tick_frames);
     u->level_scale = (int32_t)(config.pv_per_count >> (PB_UNMIX_UNIT - 16));
-    u->blind = FILTER_TICKS;
+    uint32_t aligner_delay = config.rate_mhz / MHZ_PER_FRAME_OF_DELAY - DELAY_TICKS * u->tick_frames;
+    pb_unmix_align_init(&u->aligner, aligner_delay, config.pv_per_count);
+    u->blind = FILTER_TICKS + aligner_delay / u->tick_frames;
 
     pb_bytes section = pb_tables_find(tables, PB_TAG('U', 'N', 'M', 'X'));
     if (!section.size) return PB_OK;
@@ -34,7 +40,7 @@ pb_status pb_unmix_init(pb_unmix *u, pb_bytes tables, pb_config config)
     return PB_OK;
 }
 
-uint32_t pb_unmix_delay(const pb_unmix *u) { return DELAY_TICKS * u->tick_frames; }
+uint32_t pb_unmix_delay(const pb_unmix *u) { return u->aligner.delay + DELAY_TICKS * u->tick_frames; }
 
 static int32_t level_of(const pb_unmix_lead *lead) { return lead->held - lead->offset; }
 
@@ -63,22 +69,20 @@ static int32_t take_slope(const pb_unmix *u, pb_unmix_lead *lead)
     return pb_unmix_limit((int32_t)(change * u->slope_scale >> (PB_UNMIX_UNIT + 2)), SLOPE_BITS);
 }
 
-/* Returns false if a lead has stepped beyond the slopes' range. */
+/* Returns false if a lead has stepped beyond the slopes' range, or lead 1 has a spike of its own. */
 static bool take_slopes(pb_unmix *u)
 {
     int32_t slopes[2], *reference = u->tick.reference;
     for (int i = 0; i < 2; i++) slopes[i] = take_slope(u, &u->lead[i]);
-    reference[4] = reference[3], reference[3] = reference[2]; /* a loop would become a slow call of memmove */
     reference[2] = reference[1], reference[1] = reference[0];
     reference[0] = pb_unmix_limit(without_ecg(u->fit.leak, slopes[0], slopes[1]), SLOPE_BITS + 1);
-    u->tick.input = u->lead_slopes[1];
-    u->lead_slopes[1] = u->lead_slopes[0];
-    u->lead_slopes[0] = slopes[0];
+    u->tick.input = u->newest_slope;
+    u->newest_slope = slopes[0];
+    if (u->gate.open && pb_unmix_gate_sees_spike(&u->gate, u->fit.gain, &u->tick, slopes[0])) return false;
     return (pb_abs(slopes[0]) | pb_abs(slopes[1])) < (1 << SLOPE_BITS) - 1;
 }
 
-/* Returns false if the taps must stop. */
-static bool look(pb_unmix *u)
+static void look(pb_unmix *u)
 {
     pb_unmix_tick *tick = &u->tick;
     int64_t artifact = 0;
@@ -90,7 +94,7 @@ static bool look(pb_unmix *u)
     tick->reference_bound = bound;
     tick->output = tick->input - pb_unmix_limit((int32_t)(artifact >> 16), SLOPE_BITS + 1);
     tick->envelope = pb_unmix_envelope(tick->envelope, tick->output);
-    return !pb_unmix_gate_tick(&u->gate, &u->fit, tick, u->blind);
+    pb_unmix_gate_tick(&u->gate, &u->fit, tick, u->blind);
 }
 
 /* Stops applying the taps at once, with no jump in the output, and takes the leads' offsets afresh. */
@@ -132,31 +136,56 @@ static void glide_to_fit(pb_unmix *u)
     if (!any) u->removed = 0;
 }
 
+/* Hands half of the taps' lag to the aligner. Taps that cancel nothing have a random lag, and following it could
+ * take the artifact out of their reach, so the leads then drift back into step. */
+static void follow_lag(pb_unmix *u)
+{
+    int32_t tick = (int32_t)u->tick_frames, lag = u->aligner.lag, most = MOST_LAG_TICKS * tick * PB_UNMIX_UNITY;
+    int32_t change = -lag / 8;
+    /* The taps can make up for a quarter of a tick at a time. */
+    if (pb_unmix_gate_sees_quieting(&u->gate)) change = pb_unmix_limit(pb_unmix_fit_lag(&u->fit) / 2, 14) * tick;
+    if (pb_abs(change) > LEAST_LAG_CHANGE) pb_unmix_align_set(&u->aligner, pb_clamp(lag + change, -most, most));
+    pb_unmix_fit_shift(&u->fit, (u->aligner.lag - lag) / tick);
+}
+
 /* Neighbouring slopes say nearly the same, so only every other one is looked at. */
 static void end_tick(pb_unmix *u)
 {
     uint32_t place = u->ticks++ % PB_UNMIX_STRIDE;
     u->blind -= u->blind > 0;
-    if (!take_slopes(u) || (place % 2 && !look(u))) halt(u);
+    if (!take_slopes(u)) halt(u);
     if (place % 2) {
+        look(u);
+        if (u->fit.refitted) follow_lag(u);
         glide_to_fit(u);
     } else if (place && !u->missing) {
         follow_levels(u);
     }
 }
 
-static void take_frame(pb_unmix *u, int32_t first, int32_t second)
+static void store_frames(pb_unmix *u, const int32_t *in, uint32_t frames)
+{
+    for (uint32_t at = u->at; frames--; in += 2, at++) {
+        int32_t first = in[0], second = in[1], *frame = u->frames[at % PB_UNMIX_RING];
+        frame[0] = first, frame[1] = second;
+        second = PB_UNMIX_RARELY(second == PB_GAP) ? u->aligner.last : pb_unmix_limit(second, COUNT_BITS);
+        pb_unmix_align_push(&u->aligner, at, second);
+    }
+}
+
+static void take_aligned_frame(pb_unmix *u)
 {
     uint32_t at = u->at % PB_UNMIX_RING;
-    u->frames[at][0] = first;
-    u->frames[at][1] = second;
-    if (first == PB_GAP || second == PB_GAP) {
+    int32_t first = u->frames[(at - u->aligner.delay) % PB_UNMIX_RING][0];
+    int32_t second = u->frames[(at - u->aligner.nearest) % PB_UNMIX_RING][1];
+    if (PB_UNMIX_RARELY(first == PB_GAP || second == PB_GAP)) {
         /* Both leads are held, since one alone would put the ECG into the reference. */
         u->missing += u->missing < PB_UNMIX_RING;
         u->blind = FILTER_TICKS;
     } else {
         u->missing = 0;
         u->lead[0].held = pb_unmix_limit(first, COUNT_BITS);
+        second = pb_unmix_limit(second, COUNT_BITS) + pb_unmix_align_correction(&u->aligner, at);
         u->lead[1].held = pb_unmix_limit(second, COUNT_BITS);
     }
     u->lead[0].sum += u->lead[0].held;
@@ -174,16 +203,26 @@ static int32_t cleaned(pb_unmix *u, int32_t sample)
     return pb_unmix_limit(pb_unmix_limit(sample, COUNT_BITS) - u->removed, COUNT_BITS);
 }
 
+static void give_frame(pb_unmix *u, int32_t *out)
+{
+    const int32_t *delayed = u->frames[(u->at - pb_unmix_delay(u)) % PB_UNMIX_RING];
+    int32_t first = delayed[0], second = delayed[1];
+    if (u->applying) first = cleaned(u, first), second = PB_GAP;
+    out[0] = first, out[1] = second;
+}
+
 void pb_unmix_run(pb_unmix *restrict u, const int32_t *in, int32_t *out, size_t frames)
 {
-    for (; frames--; in += 2, out += 2, u->at++) {
-        take_frame(u, in[0], in[1]);
-        const int32_t *delayed = u->frames[(u->at - pb_unmix_delay(u)) % PB_UNMIX_RING];
-        int32_t first = delayed[0], second = delayed[1];
-        if (u->applying) first = cleaned(u, first), second = PB_GAP;
-        out[0] = first, out[1] = second;
-        if (--u->frames_left) continue;
-        u->frames_left = u->tick_frames;
-        end_tick(u);
+    while (frames) {
+        uint32_t batch = frames < BATCH_FRAMES ? (uint32_t)frames : BATCH_FRAMES;
+        store_frames(u, in, batch);
+        in += 2 * batch, frames -= batch;
+        for (; batch--; out += 2, u->at++) {
+            take_aligned_frame(u);
+            give_frame(u, out);
+            if (--u->frames_left) continue;
+            u->frames_left = u->tick_frames;
+            end_tick(u);
+        }
     }
 }

@@ -1,10 +1,11 @@
 /* Motion removal: takes out of lead 0 the artifact that it shares with lead 1 (docs/motion.md).
  *
- *     reference = lead 1 - leak * lead 0       holds no ECG, once the leak is right
- *     output    = lead 0 - taps * reference    so the ECG passes unchanged, whatever the taps are
+ *     reference = aligned lead 1 - leak * lead 0    holds no ECG, once the leak is right
+ *     output    = lead 0 - taps * reference         so the ECG passes unchanged, whatever the taps are
  *
- * The leak is learned on QRS complexes and the taps between them (unmix_fit.h). The taps are applied only
- * while the gate finds that this model holds (unmix_gate.h); otherwise lead 0 comes out bit for bit.
+ * The leak is learned on QRS complexes and the taps between them (unmix_fit.h). Whatever lag the taps find is
+ * handed to the aligner (unmix_align.h). The taps are applied only while the gate finds that this model holds
+ * (unmix_gate.h); otherwise lead 0 comes out bit for bit.
  *
  * Data    Counts, with any offset. Lead 0 keeps its own offset, scale and polarity.
  * Time    A tick is the whole number of frames that lasts about 8 ms. The taps are a tick apart.
@@ -13,15 +14,14 @@
 #define PB_UNMIX_H
 
 #include "chain.h"
+#include "unmix_align.h"
 #include "unmix_fit.h"
 #include "unmix_gate.h"
-
-#define PB_UNMIX_RING 128 /* frames: a power of two above 6 ticks at the highest rate */
 
 typedef struct {
     int64_t mean;                     /* counts, Q28 */
     int32_t offset;                   /* its whole part */
-    int32_t held;                     /* the last sample that was not in a gap */
+    int32_t held;                     /* the last aligned sample that was not in a gap */
     int32_t sum;                      /* of this tick's samples */
     int32_t earlier[PB_UNMIX_STRIDE]; /* the sums of the ticks before */
 } pb_unmix_lead;
@@ -36,10 +36,11 @@ typedef struct {
     bool applying;
     int32_t leak, taps[PB_UNMIX_TAPS]; /* as applied, gliding to what has been learned: Q16 */
     int32_t removed, fading;           /* counts: last taken off lead 0, and what is left of it after a halt */
-    int32_t lead_slopes[PB_UNMIX_CENTRE];
+    int32_t newest_slope;              /* of lead 0 */
     pb_unmix_tick tick;
     pb_unmix_gate gate;
     pb_unmix_fit fit;
+    pb_unmix_aligner aligner;
     int32_t reference[PB_UNMIX_RING], frames[PB_UNMIX_RING][2];
 } pb_unmix;
 

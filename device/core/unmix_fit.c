@@ -4,8 +4,9 @@
 #define CENTRE PB_UNMIX_CENTRE
 #define UNITY PB_UNMIX_UNITY
 #define CENTRE_PAIR (CENTRE * TAPS - CENTRE * (CENTRE - 1) / 2)
-#define LEAK_BITS 18 /* within 4 */
-#define TAP_BITS 21  /* within 32 */
+#define LEAK_BITS 18  /* within 4 */
+#define TAP_BITS 21   /* within 32 */
+#define RIDGE_SHIFT 5 /* the outer taps' ridge is 1/32 of the reference's power */
 #define NOISE_FLOOR PB_UNMIX_UV(2)
 
 static int32_t round_shift(int32_t a, int shift) { return (a + (1 << (shift - 1))) >> shift; }
@@ -43,7 +44,7 @@ void pb_unmix_fit_tick(pb_unmix_fit *fit, const pb_unmix_tick *tick, int place, 
     int32_t reference = tick->reference[CENTRE] - (fit->last_reference >> 1);
     fit->last_output = tick->output;
     fit->last_reference = tick->reference[CENTRE];
-    fit->reference_size += (pb_abs(reference) - fit->reference_size) >> 1;
+    fit->reference_size += (pb_abs(reference) - fit->reference_size) >> 2;
     if (!in_beat) return;
     weight = (1 << 24) / (fit->reference_size + NOISE_FLOOR + (pb_abs(ecg) >> 6));
     ecg = round_shift(ecg * weight, 18);             /* Q6, at most 64 */
@@ -98,11 +99,15 @@ void pb_unmix_fit_taps(pb_unmix_fit *fit, int32_t least_forgotten)
     int32_t *pair = fit->pairs, past_power = pair[CENTRE_PAIR];
     for (int i = 0; i < TAPS; i++) {
         for (int j = i; j < TAPS; j++, pair++) rows[i][j] = *pair += rows[i][j] - pb_unmix_times(*pair, forget);
-        /* The slopes say little about the highest frequencies: a ridge draws the outer taps towards 0. */
+        /* Once the leads are aligned the centre tap nearly suffices, so a ridge draws the outer ones towards 0. */
         int distance = pb_abs(i - CENTRE);
-        rows[i][i] += ((past_power + power) >> 11) * distance + 13;
-        rows[i][TAPS] -= pb_unmix_times(power * distance, fit->taps[i] >> 11);
+        rows[i][i] += ((past_power + power) >> RIDGE_SHIFT) * distance + 13;
+        rows[i][TAPS] -= pb_unmix_times(power * distance, fit->taps[i] >> RIDGE_SHIFT);
     }
+    /* As in a Kalman filter, the share to forget goes with what is known. So what strong artifact has taught
+     * outlasts a spell of weak artifact, which could not teach it again. */
+    int32_t known = pb_min(pb_unmix_over(fit->pairs[CENTRE_PAIR], past_power + 1), 4 * UNITY);
+    fit->forget = pb_min(pb_unmix_times(forget, known), UNITY / 2);
     solve(rows);
     for (int i = 0; i < TAPS; i++) {
         fit->taps[i] += rows[i][TAPS];
@@ -113,8 +118,25 @@ void pb_unmix_fit_taps(pb_unmix_fit *fit, int32_t least_forgotten)
     int32_t step = pb_unmix_over(gain_step, fit->gain | 1);
     int32_t push = pb_unmix_times(step, forget * 64);
     bool settled = pb_abs(step) < UNITY / 4;
-    fit->gain_rate = settled ? pb_unmix_limit(pb_unmix_times(fit->gain_rate, UNITY - (forget >> 3)) + push, 18) : 0;
+    int32_t kept = pb_unmix_times(fit->gain_rate, UNITY - (forget * 3 >> 3));
+    fit->gain_rate = settled ? pb_unmix_limit(kept + push, 18) : 0;
     scale_taps(fit, UNITY + round_shift(fit->gain_rate, 8));
+    fit->refitted = true;
+}
+
+int32_t pb_unmix_fit_lag(const pb_unmix_fit *fit)
+{
+    return pb_unmix_over(fit->taps[CENTRE - 1] - fit->taps[CENTRE + 1], fit->gain | 1);
+}
+
+void pb_unmix_fit_shift(pb_unmix_fit *fit, int32_t ticks)
+{
+    int32_t to_centre = pb_unmix_times(fit->taps[CENTRE - 1] + fit->taps[CENTRE], ticks / 2);
+    int32_t from_centre = pb_unmix_times(fit->taps[CENTRE] + fit->taps[CENTRE + 1], ticks / 2);
+    fit->taps[CENTRE - 1] -= to_centre;
+    fit->taps[CENTRE] += to_centre - from_centre;
+    fit->taps[CENTRE + 1] += from_centre;
+    fit->refitted = false;
 }
 
 void pb_unmix_fit_leak(pb_unmix_fit *fit)
@@ -138,5 +160,5 @@ void pb_unmix_fit_leak(pb_unmix_fit *fit)
 bool pb_unmix_fit_is_sure(const pb_unmix_fit *fit)
 {
     int32_t size_error = pb_abs(pb_unmix_times(fit->recent_error, fit->gain));
-    return fit->leak_weight > weight_for(fit, 30) && size_error <= fit->recent_weight * 3 / 8;
+    return fit->leak_weight > weight_for(fit, 20) && size_error <= fit->recent_weight * 3 / 8;
 }

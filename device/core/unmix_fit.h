@@ -9,6 +9,7 @@
 #define PB_UNMIX_PAIRS (PB_UNMIX_TAPS * (PB_UNMIX_TAPS + 1) / 2)
 
 typedef struct {
+    bool refitted;                           /* whether the taps have moved since the lag did */
     int32_t leak, taps[PB_UNMIX_TAPS], gain; /* Q16; the gain is the sum of the taps */
     int32_t gain_rate;                       /* its relative drift in a block, Q24 */
     int32_t forget;                          /* the share of the past forgotten in a block, Q16 */
@@ -29,6 +30,12 @@ void pb_unmix_fit_tick(pb_unmix_fit *fit, const pb_unmix_tick *tick, int place, 
 
 /* Moves the taps by what the block showed. At least this share of the past is forgotten, Q16. */
 void pb_unmix_fit_taps(pb_unmix_fit *fit, int32_t least_forgotten);
+
+/* By how many ticks the taps, taken together, look ahead: the lag that lead 1 still has, Q16. */
+int32_t pb_unmix_fit_lag(const pb_unmix_fit *fit);
+
+/* Makes up for lead 1 having been moved earlier by a small part of a tick, Q16. The gain stays as it is. */
+void pb_unmix_fit_shift(pb_unmix_fit *fit, int32_t ticks);
 
 /* Moves the leak by what the block's beat showed. */
 void pb_unmix_fit_leak(pb_unmix_fit *fit);

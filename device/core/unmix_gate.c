@@ -1,10 +1,13 @@
 #include "unmix_gate.h"
 
 #define UNITY PB_UNMIX_UNITY
-#define Q8(x) ((int32_t)((x)*PB_ONE)) /* for constants only */
+#define Q8(x) ((int32_t)((x) * PB_ONE)) /* for constants only */
 #define STARTING_BLOCKS 16
 #define LOUDNESS_AT_REST Q8(5) /* 8 uV */
 #define LEAST_CONTRAST Q8(2.5)
+#define CLEAR_CONTRAST Q8(4)
+#define CLEAR_QUIETING Q8(0.75)
+#define MOST_BEAT_RISE Q8(0.625) /* to open: any more, and lead 1 may be the cleaner ECG of the two */
 #define MOST_EVIDENCE Q8(16)
 
 /* log2 in Q8 by straight lines between the powers of two: within 0.09, and cheaper than pb_log2. */
@@ -58,6 +61,9 @@ void pb_unmix_gate_shut(pb_unmix_gate *gate)
 /* The share of the ECG that the taps would take away if the leak were 0, near enough. Q16. */
 static int32_t coupling(const pb_unmix_fit *fit) { return pb_unmix_times(fit->leak, fit->gain); }
 
+/* Whether lead 1 shows far less ECG than a chest lead would. */
+static bool is_true_reference(const pb_unmix_fit *fit) { return pb_abs(coupling(fit)) < UNITY / 4; }
+
 /* By how much the weakest sign of a true separation is passed, Q8. */
 static int32_t margin(const pb_unmix_gate *gate, const pb_unmix_fit *fit)
 {
@@ -65,10 +71,15 @@ static int32_t margin(const pb_unmix_gate *gate, const pb_unmix_fit *fit)
     int32_t coupled = coupling(fit);
     if (coupled < -UNITY / 2 || coupled > 2 * UNITY) return -PB_ONE;
     if (!gate->open && gate->blocks >= STARTING_BLOCKS && !pb_unmix_fit_is_sure(fit)) return -PB_ONE;
-    int32_t beats_in_output = gate->output.contrast - pb_max(LEAST_CONTRAST, gate->reference.contrast + Q8(0.3));
-    int32_t none_in_reference = 2 * (Q8(0.5) + pb_max(gate->quieting, 0) / 4 - gate->beat_rise);
-    /* A true reference holds so little ECG that what a delay leaves of it does less harm than the artifact. */
-    if (gate->open && pb_abs(coupled) < UNITY / 4) none_in_reference += Q8(1.5);
+    int32_t credit = pb_max(gate->quieting, 0) / 4, needed_contrast = gate->reference.contrast + Q8(0.3);
+    int32_t none_in_reference = 2 * (Q8(0.5) + credit - gate->beat_rise);
+    if (is_true_reference(fit)) {
+        /* It holds so little ECG that what is left of it does less harm than the artifact. */
+        if (gate->open) none_in_reference += Q8(1.5);
+        /* Its own peaks are bursts of artifact, unless they come with the beats. */
+        needed_contrast -= gate->open ? credit : pb_max(credit - 2 * pb_max(gate->beat_rise, 0), 0);
+    }
+    int32_t beats_in_output = gate->output.contrast - pb_max(LEAST_CONTRAST, needed_contrast);
     int32_t least = pb_min(beats_in_output, none_in_reference);
     if (gate->open) least = 4 * (least + Q8(0.25)); /* lenient, but quick to act once the signs are clear */
     return pb_clamp(least, -PB_ONE, gate->beats < 2 ? 0 : Q8(2));
@@ -79,11 +90,13 @@ static void learn(pb_unmix_gate *gate, pb_unmix_fit *fit, bool has_beats)
     bool starting = gate->blocks < STARTING_BLOCKS;
     /* At rest the reference is only noise, and the taps are kept for the next movement. */
     if (pb_unmix_gate_sees_motion(gate) || gate->reference.peak > LOUDNESS_AT_REST)
-        pb_unmix_fit_taps(fit, gate->blocks < 4 ? UNITY / 2 : gate->open ? UNITY / 64 : UNITY / 16);
+        pb_unmix_fit_taps(fit, gate->blocks < 4 ? UNITY / 2 : gate->open ? UNITY / 32 : UNITY / 16);
     if (gate->block.beat_ticks) {
         gate->beats = pb_min(gate->beats + 1, 255);
         average(&gate->beat_rise, gate->block.beat_rise / gate->block.beat_ticks, gate->beats, 12);
-        if (has_beats && gate->blocks > 2) pb_unmix_fit_leak(fit);
+        /* While the leads are far out of step, the output's peaks are artifact. */
+        bool out_of_step = starting && pb_abs(pb_unmix_fit_lag(fit)) > UNITY / 4;
+        if (has_beats && gate->blocks > 2 && !out_of_step) pb_unmix_fit_leak(fit);
     }
     /* What speaks against a fit that has not converged yet is not held against it. */
     gate->evidence = pb_clamp(gate->evidence + margin(gate, fit), starting ? 0 : -MOST_EVIDENCE, MOST_EVIDENCE);
@@ -96,19 +109,32 @@ static bool is_swapped(const pb_unmix_gate *gate, const pb_unmix_fit *fit)
     return (beats_in_reference || coupling(fit) < -UNITY * 3 / 4) && gate->blocks >= 8 && gate->evidence <= 0;
 }
 
-static void decide(pb_unmix_gate *gate, const pb_unmix_fit *fit)
+static int32_t size_saved(const pb_unmix_gate *gate) { return gate->input_size - gate->output_size; }
+
+/* Slow artifact shows in the size, even where it quiets the slopes little. */
+static bool is_size_halved(const pb_unmix_gate *gate) { return size_saved(gate) > gate->input_size / 2; }
+
+static bool may_stay_open(const pb_unmix_gate *gate)
 {
-    int32_t size_saved = gate->input_size - gate->output_size;
-    if (gate->open) {
-        /* With no beats to check the fit by, a slight quieting may be flutter that is being cancelled. */
-        int32_t least = gate->output.contrast > LEAST_CONTRAST ? -Q8(0.1) : Q8(0.75);
-        gate->open = gate->evidence > 0 && gate->quieting > least && size_saved > -gate->input_size / 32;
-    } else {
-        /* A little quieting also comes from cancelling P and T waves, and it takes many beats to rule that out. */
-        int32_t doubt = Q8(0.3) + pb_max(gate->beat_rise, 0) + Q8(4) / (gate->beats + 1);
-        gate->open = gate->evidence > Q8(3) && gate->quieting > doubt && size_saved > gate->input_size / 64 &&
-                     pb_unmix_fit_is_sure(fit);
-    }
+    /* With no beats to check the fit by, a slight quieting may be flutter that is being cancelled. */
+    int32_t least = gate->output.contrast > LEAST_CONTRAST || is_size_halved(gate) ? -Q8(0.1) : CLEAR_QUIETING;
+    /* Between bursts of muscle noise the size is mostly the ECG's, and a small error in the leak outweighs them. */
+    int32_t most_added = gate->input_size / (gate->quieting > CLEAR_QUIETING ? 8 : 32);
+    return gate->evidence > 0 && gate->quieting > least && size_saved(gate) > -most_added;
+}
+
+static bool may_open(const pb_unmix_gate *gate, const pb_unmix_fit *fit)
+{
+    /* A little quieting also comes from cancelling P, T and fibrillation waves. It takes many beats that stand out,
+     * and that the reference does not show, to rule that out. */
+    int32_t rise = pb_max(gate->beat_rise, 0), faintness = pb_max(CLEAR_CONTRAST - gate->output.contrast, 0) / 2;
+    int32_t doubt = Q8(0.3) + rise + Q8(4) / (gate->beats + 1);
+    if (!is_true_reference(fit))
+        doubt += rise + faintness;
+    else if (!is_size_halved(gate))
+        doubt += faintness;
+    return gate->evidence > Q8(3) && gate->quieting > doubt && size_saved(gate) > gate->input_size / 64 &&
+           rise < MOST_BEAT_RISE && pb_unmix_fit_is_sure(fit);
 }
 
 static void end_block(pb_unmix_gate *gate, pb_unmix_fit *fit)
@@ -124,7 +150,7 @@ static void end_block(pb_unmix_gate *gate, pb_unmix_fit *fit)
     /* In flutter or asystole there are no beats to tell the sources apart by, so a fit in use is left as it is. */
     bool has_beats = gate->output.peak - gate->output.mean > Q8(2);
     if (!gate->open || (has_beats && gate->output.contrast > LEAST_CONTRAST)) learn(gate, fit, has_beats);
-    decide(gate, fit);
+    gate->open = gate->open ? may_stay_open(gate) : may_open(gate, fit);
     memset(&gate->block, 0, sizeof gate->block);
     fit->beat_error = fit->beat_weight = 0;
     if (is_swapped(gate, fit)) {
@@ -145,23 +171,29 @@ void pb_unmix_gate_levels(pb_unmix_gate *gate, int32_t level, int32_t artifact)
     gate->artifact_peak = pb_max(pb_abs(artifact), gate->artifact_peak * 63 >> 6);
 }
 
-bool pb_unmix_gate_tick(pb_unmix_gate *gate, pb_unmix_fit *fit, const pb_unmix_tick *tick, bool blind)
+bool pb_unmix_gate_sees_spike(const pb_unmix_gate *gate, int32_t gain, const pb_unmix_tick *tick, int32_t input)
+{
+    int32_t output = pb_abs(input - pb_unmix_limit(pb_unmix_times(tick->reference[0], gain), 20));
+    int32_t before = pb_max(pb_max(pb_abs(input), pb_abs(tick->input)), gate->input_envelope);
+    if (output <= 4 * before) return false;
+    /* A QRS complex that the artifact happens to cancel in lead 0 looks the same, but is no larger than the others. */
+    int32_t least = gate->output.peak - (output > 8 * before ? Q8(2) : 0);
+    return loudness_of(output) > least && loudness_of(pb_abs(tick->reference[0])) > gate->reference.peak + Q8(1);
+}
+
+void pb_unmix_gate_tick(pb_unmix_gate *gate, pb_unmix_fit *fit, const pb_unmix_tick *tick, bool blind)
 {
     gate->input_envelope = pb_unmix_envelope(gate->input_envelope, tick->input);
     gate->reference_envelope = pb_unmix_envelope(gate->reference_envelope, tick->reference[PB_UNMIX_CENTRE]);
-    int32_t output = loudness_of(tick->envelope), reference = loudness_of(gate->reference_envelope);
-    bool prominent = output > gate->output.peak - Q8(2);
-    if (tick->envelope > 4 * gate->input_envelope && gate->open && prominent &&
-        reference > gate->reference.peak + Q8(1))
-        return true;
-    if (blind) return false;
+    if (blind) return;
 
+    int32_t output = loudness_of(tick->envelope), reference = loudness_of(gate->reference_envelope);
     gate->block.quieting += loudness_of(gate->input_envelope) - output;
     hear(&gate->output, output);
     hear(&gate->reference, reference);
     gate->reference_loudness += (reference - gate->reference_loudness + 8) >> (gate->blocks ? 4 : 2);
 
-    bool in_beat = prominent && output > gate->output.mean + Q8(1.5) && gate->blocks;
+    bool in_beat = output > gate->output.peak - Q8(2) && output > gate->output.mean + Q8(1.5) && gate->blocks;
     if (in_beat) {
         gate->block.beat_rise += reference - gate->reference_loudness;
         gate->block.beat_ticks++;
@@ -169,5 +201,4 @@ bool pb_unmix_gate_tick(pb_unmix_gate *gate, pb_unmix_fit *fit, const pb_unmix_t
     pb_unmix_fit_tick(fit, tick, gate->ticks, in_beat);
     gate->ticks = (gate->ticks + 1) & (PB_UNMIX_BLOCK - 1);
     if (!gate->ticks) end_block(gate, fit);
-    return false;
 }

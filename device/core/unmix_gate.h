@@ -43,9 +43,18 @@ void pb_unmix_gate_shut(pb_unmix_gate *gate);
 /* Call it once a stride with lead 0 and the estimate of its artifact, less their means. Within 2^20. */
 void pb_unmix_gate_levels(pb_unmix_gate *gate, int32_t level, int32_t artifact);
 
-/* Returns true if the taps are about to put a spike of lead 1's own into the output. Otherwise, unless `blind`,
- * it learns from the look; after each block it updates *fit, and opens or shuts. */
-bool pb_unmix_gate_tick(pb_unmix_gate *gate, pb_unmix_fit *fit, const pb_unmix_tick *tick, bool blind);
+/* Whether the reference's newest slope would put a spike of lead 1's own into the output.
+ * `input` is lead 0's slope at that same tick. */
+bool pb_unmix_gate_sees_spike(const pb_unmix_gate *gate, int32_t gain, const pb_unmix_tick *tick, int32_t input);
+
+/* Unless `blind`, learns from the look; after each block it updates *fit, and opens or shuts. */
+void pb_unmix_gate_tick(pb_unmix_gate *gate, pb_unmix_fit *fit, const pb_unmix_tick *tick, bool blind);
+
+/* Whether the taps cancel something that the leads share, whether or not it is safe to apply them. */
+static inline bool pb_unmix_gate_sees_quieting(const pb_unmix_gate *gate)
+{
+    return gate->open || gate->quieting > PB_ONE / 8;
+}
 
 /* Whether there is artifact enough to be worth the noise that lead 1 brings. */
 static inline bool pb_unmix_gate_sees_motion(const pb_unmix_gate *gate)

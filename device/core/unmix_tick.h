@@ -5,13 +5,13 @@
 
 #include "fixed.h"
 
-#define PB_UNMIX_TAPS 5
-#define PB_UNMIX_CENTRE 2
+#define PB_UNMIX_TAPS 3
+#define PB_UNMIX_CENTRE 1
 #define PB_UNMIX_BLOCK 16    /* looks between decisions: about a quarter of a second */
 #define PB_UNMIX_STRIDE 4    /* ticks between readings of what changes slowly */
 #define PB_UNMIX_UNITY 65536 /* 1.0 in Q16, the format of the leak and the taps */
 #define PB_UNMIX_UNIT 18     /* voltages are in units of 2^18 pV, whatever the converter's step */
-#define PB_UNMIX_UV(microvolts) ((microvolts)*1000000 >> PB_UNMIX_UNIT)
+#define PB_UNMIX_UV(microvolts) ((microvolts) * 1000000 >> PB_UNMIX_UNIT)
 
 /* Slopes are band-passed around 25 Hz, where QRS complexes stand out and mains hum does not. Below 2^18. */
 typedef struct {
@@ -27,13 +27,20 @@ int32_t pb_unmix_times(int32_t a, int32_t b);
 /* a * 2^16 / b, saturated likewise; b must not be 0. */
 int32_t pb_unmix_over(int32_t a, int32_t b);
 
+/* A branch that is hardly ever taken costs less than the conditional move that GCC would choose. */
+#if defined(__GNUC__) && __GNUC__ >= 9
+#define PB_UNMIX_RARELY(condition) __builtin_expect_with_probability(!!(condition), 0, 1.0)
+#else
+#define PB_UNMIX_RARELY(condition) (condition)
+#endif
+
 /* a within [-2^bits, 2^bits), for a constant number of bits. */
 #if defined(__ARM_FEATURE_SAT) && defined(__GNUC__)
 #define pb_unmix_limit(a, bits) ((int32_t)__builtin_arm_ssat(a, (bits) + 1))
 #else
 static inline int32_t pb_unmix_limit(int32_t a, int bits)
 {
-    return ((uint32_t)a + (1u << bits)) >> (bits + 1) ? (a >> 31) ^ ((1 << bits) - 1) : a;
+    return PB_UNMIX_RARELY(((uint32_t)a + (1u << bits)) >> (bits + 1)) ? (a >> 31) ^ ((1 << bits) - 1) : a;
 }
 #endif
 

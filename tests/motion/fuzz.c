@@ -1,5 +1,5 @@
 /* Runs the motion stage, for the sanitizers, on signals that open its gate and then go from rail to rail,
- * at any rate and scale and from any calibration. Prints the number of frames that it changed. */
+ * at any rate, scale and lag, and from any calibration. Prints the number of frames that it changed. */
 #include <stdio.h>
 
 #include "unmix.h"
@@ -25,11 +25,15 @@ int main(void)
         pb_unmix u;
         if (pb_unmix_init(&u, (pb_bytes){(const uint8_t *)tables, sizeof tables}, config)) return 1;
         int32_t second = (int32_t)config.rate_mhz / 1000, size = 1 + (1 << 19 >> round % 17 >> (next() & 7));
-        int32_t noise = 0, wild[2] = {0, 0}, history[PB_UNMIX_RING] = {0};
+        int32_t noise = 0, wild[2] = {0, 0}, history[PB_UNMIX_RING] = {0}, noises[PB_UNMIX_RING] = {0};
+        uint32_t lags[2] = {0, 0};
+        lags[next() & 1] = (uint32_t)(second * (round % 11) / 500); /* up to 20 ms, either way */
         for (int32_t i = 0; i < 40 * second; i++) {
             int32_t ecg = i % second < second / 25 ? 8 * size : 0;
             noise += next() % size - noise / 16;
-            int32_t frame[2] = {ecg + noise, ecg / 8 + noise};
+            noises[i % PB_UNMIX_RING] = noise;
+            int32_t frame[2] = {ecg, ecg / 8};
+            for (int lead = 0; lead < 2; lead++) frame[lead] += noises[((uint32_t)i - lags[lead]) % PB_UNMIX_RING];
             for (int lead = 0; lead < 2 && i / (10 * second) % 2; lead++) {
                 if (!(next() >> (31 - round % 7))) wild[lead] = round % 3 ? any_size() : extremes[next() & 3];
                 if (round % 4 != lead) frame[lead] = wild[lead];
