@@ -8,7 +8,7 @@ from sklearn.decomposition import FastICA
 from patchbeat.cli import main
 from patchbeat.motion import paper, remove_motion, score
 from patchbeat.motion.fastica import separate
-from patchbeat.motion.mixtures import FS, fitted_snr_db, snr_db
+from patchbeat.motion.mixtures import FS, delayed, everyone, fitted_snr_db, snr_db
 
 
 def test_fastica_agrees_with_scikit_learn(recorded):
@@ -34,6 +34,14 @@ def test_measures():
     error = 0.1 * np.cos(np.arange(3600) * 2 * np.pi / 360)
     assert snr_db(truth, truth + error + 5) == pytest.approx(20)
     assert fitted_snr_db(truth, 0.5 * (truth + error)) == pytest.approx((20, 0.5))
+    later = np.sin((np.arange(3600) - 2.5) * 2 * np.pi / 360)
+    assert delayed(truth, 2.5)[100:-100] == pytest.approx(later[100:-100], abs=1e-4)
+
+
+@pytest.mark.parametrize("settings", [{}, {"place": 0.6, "channel": 1, "seed": 1}])
+def test_targets_are_met_on_everyone(mitdb, nstdb, settings):
+    table = score.on_everyone(list(everyone(mitdb, nstdb, **settings)))
+    assert table.met, table.rows
 
 
 @pytest.mark.parametrize("measure", [score.removal, score.harm, score.beats])

@@ -7,7 +7,7 @@ import pytest
 from scipy.signal import resample_poly
 
 from patchbeat.motion import Unmixer, remove_motion
-from patchbeat.motion.mixtures import FS, Sources, excerpt, fitted_snr_db, high_pass, snr_db
+from patchbeat.motion.mixtures import FS, Sources, delayed, excerpt, fitted_snr_db, high_pass, snr_db
 
 
 def after(seconds, *signals):
@@ -70,9 +70,10 @@ def test_raw_leads_that_wander_apart(recorded):
     assert snr_db(recorded.ecg, high_pass(cleaned, FS)) > 18
 
 
+@pytest.mark.parametrize("lag", [0, -2.5, 2.5])
 @pytest.mark.parametrize("step_mv", [20, 500])
-def test_a_pop_in_the_reference_stays_out(recorded, live, step_mv):
-    cleaned = live(recorded.noisy, recorded.reference() + step_mv * (recorded.time > 60))
+def test_a_pop_in_the_reference_stays_out(recorded, live, step_mv, lag):
+    cleaned = live(recorded.noisy, delayed(recorded.reference(), lag) + step_mv * (recorded.time > 60))
     assert np.abs(cleaned - recorded.ecg).max() < 1.5 * np.abs(recorded.artifact).max()
     assert snr_db(*after(70, recorded.ecg, cleaned)) > 20
 

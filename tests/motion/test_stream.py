@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from patchbeat.errors import InputError
 from patchbeat.motion import Unmixer, remove_motion
-from patchbeat.motion.mixtures import snr_db
+from patchbeat.motion.mixtures import delayed, snr_db
 from patchbeat.native import portable
 
 
 @given(st.lists(st.integers(0, 21600), max_size=12))
 def test_any_split_and_either_build_give_the_same_bits(simulated, live, cuts):
-    ecg, reference = simulated.noisy, simulated.reference()
+    ecg, reference = simulated.noisy, delayed(simulated.reference(), 1.4)
     reference[5000:5100] = np.nan
     unmixer = Unmixer(360, build=portable)
     pieces = zip(np.split(ecg, sorted(cuts)), np.split(reference, sorted(cuts)), strict=True)
@@ -39,7 +39,7 @@ def test_recovers_from_any_garbage(simulated, live, seed, size, hold, lead):
     leads[lead, 10_000:14_000] = rng.choice([size, -size, 0, np.nan, np.inf], 4000).repeat(hold)[:4000]
     cleaned = live(*leads)
     assert np.array_equal(np.isfinite(cleaned), np.isfinite(leads[0]))
-    assert snr_db(simulated.ecg[10_000:], cleaned[-11_600:]) > 9  # from -6 dB
+    assert snr_db(simulated.ecg[10_000:], cleaned[-11_600:]) > 12  # from -6 dB
 
 
 @pytest.mark.parametrize("method", ["default", "fastica"])

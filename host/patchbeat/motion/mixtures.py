@@ -1,8 +1,9 @@
 """Test mixtures of MIT-BIH records with the noise records of nstdb, and how a result is measured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 from scipy.signal import butter, sosfiltfilt
@@ -13,22 +14,32 @@ from patchbeat.recording import Signal
 
 FS = 360
 RECORDS = ("100", "103", "111", "117", "200", "212", "213", "231", "233")
-"""Kept for scoring, with channel 0 of the noise. The separator was developed on others, with channel 1."""
+"""Kept for scoring, with channel 0 of the noise. The separator was developed with channel 1."""
 SECONDS = 300
 SENSOR_NOISE_MV = 0.005
+EVERYONE_SECONDS, EVERYONE_SNR_DB, EVERYONE_NOISES = 120, -6, ("em", "ma")
+SHARES, MOST_LEAK, MOST_LAG_S = (0.6, 1.3), 0.1, 0.008
 
 
 def high_pass(signal: Signal, fs: float) -> Signal:
     return sosfiltfilt(butter(2, 0.5, "highpass", fs=fs, output="sos"), signal, axis=0)
 
 
+def delayed(signal: Signal, samples: float) -> Signal:
+    """The signal later by any fraction of a sample, at every frequency alike. Its ends are mirrored."""
+    mirrored = np.concatenate([signal, signal[::-1]])
+    turn = np.exp(-2j * np.pi * samples * np.fft.rfftfreq(len(mirrored)))
+    return np.fft.irfft(np.fft.rfft(mirrored) * turn)[: len(signal)]
+
+
 @cache
-def excerpt(record: LabelledRecord, seconds: float = SECONDS) -> Signal:
-    """The start of a record's two leads, high-passed: (n, 2)."""
+def excerpt(record: LabelledRecord, seconds: float = SECONDS, place: float = 0) -> Signal:
+    """A record's two leads, high-passed: (n, 2). `place` is 0 for its first seconds and 1 for its last."""
     recording = record.recording()
     if recording.fs != FS or recording.duration < seconds or len(recording.lead_names) != 2:
         raise InputError(f"{record.path} is not as on PhysioNet: two leads at {FS} Hz, for half an hour.")
-    return high_pass(recording.slice(0, seconds).signal, FS)
+    start = int(place * (recording.duration - seconds))
+    return high_pass(recording.slice(start, start + seconds).signal, FS)
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,38 @@ SecondLead = Callable[[Sources], Signal]
 
 def protocol_sources(mitdb: Database, nstdb: Database, noise: str) -> list[Sources]:
     return [Sources.of(excerpt(mitdb.record(name)), excerpt(nstdb.record(noise))[:, 0]) for name in RECORDS]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How a reference lead, wherever it happens to be put, sees the sources."""
+
+    share: float
+    """Of the artifact, with its sign."""
+    leak: float
+    lag_s: float
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Placement":
+        share = rng.choice([-1, 1]) * rng.uniform(*SHARES)
+        return cls(share, rng.uniform(-MOST_LEAK, MOST_LEAK), rng.uniform(-MOST_LAG_S, MOST_LAG_S))
+
+    def reference(self, sources: Sources, fs: float = FS, *, ecg_lags: bool = True) -> Signal:
+        """Lead 1. The ECG in it lags too if the cause is in the converter, and not if it is in the body."""
+        lag = self.lag_s * fs
+        ecg = delayed(sources.ecg, lag) if ecg_lags else sources.ecg
+        return self.leak * ecg + self.share * delayed(sources.artifact, lag) + sources.hiss
+
+
+def everyone(
+    mitdb: Database, nstdb: Database, *, place: float = 1, channel: int = 0, seed: int = 0
+) -> Iterator[tuple[Sources, Placement]]:
+    """Every record with a random stretch of each noise and a random placement; by default, as scored."""
+    rng = np.random.default_rng(seed)
+    for record, name in product(mitdb.records, EVERYONE_NOISES):
+        noise = excerpt(nstdb.record(name), EVERYONE_SECONDS, rng.random())[:, channel]
+        sources = Sources.of(excerpt(record, EVERYONE_SECONDS, place), noise)
+        yield sources.at(EVERYONE_SNR_DB), Placement.random(rng)
 
 
 def snr_db(truth: Signal, estimate: Signal) -> float:

@@ -1,6 +1,6 @@
 """The tables of `patchbeat motion score`, all measured through the core."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,8 +14,10 @@ from patchbeat.motion.mixtures import (
     FS,
     RECORDS,
     SECONDS,
+    Placement,
     SecondLead,
     Sources,
+    everyone,
     fitted_snr_db,
     protocol_sources,
     snr_db,
@@ -25,7 +27,8 @@ from patchbeat.recording import Signal
 
 LEVELS_DB = (0, -6, -12)
 HARM_LEVELS_DB = (24, 12, 6, 0, -6, -12)
-SETTLING_S = 10
+SETTLING_S, EVERYONE_SETTLING_S = 10, 20
+EVERYONE_TARGETS_DB = {"offline": (20, 26), "live": (15, 23)}  # tenth percentile, median
 MOST_GAIN_ERROR, LEAST_CLEAN_DB, MOST_HARM_DB, LEAST_F1 = 0.15, 40, 1, 99.5
 
 # The case, its noise record, its second lead, and the target in dB if there is one.
@@ -66,13 +69,17 @@ def _live(ecg: Signal, reference: Signal) -> Signal:
     return np.concatenate([unmixer.push(ecg, reference), unmixer.finish()])
 
 
+def _offline(ecg: Signal, reference: Signal) -> Signal:
+    return remove_motion(ecg, reference, FS)
+
+
 def removal(mitdb: Database, nstdb: Database) -> Score:
     score = Score(
         f"Motion removal: median dB out, a gain fitted per record (live: cold start, from {SETTLING_S} s on)",
         ["Reference", "Method", *(f"{level} dB" for level in LEVELS_DB), "Gains", "Target"],
     )
     methods = {
-        "offline": (lambda a, b: remove_motion(a, b, FS), 0),
+        "offline": (_offline, 0),
         "live": (_live, SETTLING_S * FS),
         "FastICA": (lambda a, b: remove_motion(a, b, FS, method="fastica"), 0),
     }
@@ -96,8 +103,27 @@ def removal(mitdb: Database, nstdb: Database) -> Score:
     return score
 
 
+def on_everyone(mixtures: Sequence[tuple[Sources, Placement]]) -> Score:
+    score = Score(
+        f"On everyone: dB out of {len(mixtures)} mixtures, no gain fitted, from {EVERYONE_SETTLING_S} s on",
+        ["What lags", "Method", "Worst", "Tenth percentile", "Median", "Target"],
+    )
+    first = EVERYONE_SETTLING_S * FS
+    for case, ecg_lags in track((("the whole reference", True), ("only its artifact", False)), "On everyone"):
+        leads = [(s.ecg, s.noisy, placement.reference(s, ecg_lags=ecg_lags)) for s, placement in mixtures]
+        for method, clean in (("offline", _offline), ("live", _live)):
+            results = [snr_db(ecg[first:], clean(noisy, second)[first:]) for ecg, noisy, second in leads]
+            worst, tenth, median = np.percentile(results, [0, 10, 50])
+            least_tenth, least_median = EVERYONE_TARGETS_DB[method]
+            cells = [case, method, *(f"{db:.1f}" for db in (worst, tenth, median))]
+            score.add(
+                cells, f"{least_tenth}, {least_median}", tenth >= least_tenth and median >= least_median
+            )
+    return score
+
+
 def _worst_db(truth: Signal, ecg: Signal, reference: Signal) -> float:
-    return min(snr_db(truth, out) for out in (remove_motion(ecg, reference, FS), _live(ecg, reference)))
+    return min(snr_db(truth, out) for out in (_offline(ecg, reference), _live(ecg, reference)))
 
 
 def _clean_cell(db: float) -> str:
@@ -146,5 +172,7 @@ def beats(mitdb: Database, nstdb: Database) -> Score:
 
 
 def scores(mitdb: Database, nstdb: Database) -> Iterator[Score]:
-    for measure in (removal, harm, beats):
-        yield measure(mitdb, nstdb)
+    yield removal(mitdb, nstdb)
+    yield on_everyone(list(everyone(mitdb, nstdb)))
+    yield harm(mitdb, nstdb)
+    yield beats(mitdb, nstdb)
