@@ -8,7 +8,8 @@ enum {
     T_FROM = 12,      /* every third, to +456 ms */
     SAME_SHAPE = 230, /* likeness of 0.9 */
     TREND_BEATS = 3,
-    RT = 330, UT = 384,
+    REPEATED = 330, /* closeness for a likeness of 0.84 */
+    UNLIKE = 384, /* and of 0.88 */
 };
 
 /* The places in a comparison. Shapes are compared by pb_closeness, and with the usual beat unless said otherwise. */
@@ -44,7 +45,7 @@ enum {
 };
 
 /* The places in a trend. From FOLLOWED on, it holds running means of some of a comparison. */
-enum { SHOWN, VENTRICULAR_ODDS, USUAL_SLOWEST_CYCLE, USUAL_WIDTH, FOLLOWED };
+enum { SHOWN, VENTRICULAR_ODDS, USUAL_SLOWEST_CYCLE, USUAL_CYCLE, USUAL_WIDTH, FOLLOWED, MEAN_CLOSENESS_TO_LAST = FOLLOWED };
 
 typedef struct {
     pb_shape shape;
@@ -234,17 +235,16 @@ void pb_morphology_see(pb_morphology *m, const pb_lead *lead, int index, int off
 
 void pb_morphology_follow(pb_morphology *m, const int16_t *comparison, int32_t ventricular_odds)
 {
-    static const uint8_t followed[PB_TREND_INPUTS - FOLLOWED] = {
-        CLOSENESS, SHIFTED_CLOSENESS, SLOPE_CLOSENESS, CLOSENESS_TO_LAST, LARGER, WIDTH, SPREAD,
-        WIDER,     USUAL_SHARE,       T_CHANGE,        CONTRAST};
+    static const uint8_t followed[PB_TREND_INPUTS - FOLLOWED] = {CLOSENESS_TO_LAST, CLOSENESS, SHIFTED_CLOSENESS, SLOPE_CLOSENESS, LARGER, WIDTH, SPREAD, WIDER, USUAL_SHARE, CONTRAST};
     int16_t *trend = m->trend;
     trend[SHOWN] += (int16_t)(((comparison ? PB_ONE : 0) - trend[SHOWN]) / TREND_BEATS);
     m->repeats_other_shape = false;
     if (!comparison) return;
     trend[VENTRICULAR_ODDS] += (int16_t)((pb_feature(ventricular_odds / 3) - trend[VENTRICULAR_ODDS]) / TREND_BEATS);
     trend[USUAL_SLOWEST_CYCLE] = (int16_t)(3 * m->slowest_cycle[m->usual]);
+    trend[USUAL_CYCLE] = (int16_t)(3 * m->cycle[m->usual]);
     trend[USUAL_WIDTH] = pb_feature(2 * m->width[m->usual]);
     for (int i = FOLLOWED; i < PB_TREND_INPUTS; i++)
         trend[i] += (int16_t)((comparison[followed[i - FOLLOWED]] - trend[i]) / TREND_BEATS);
-    m->repeats_other_shape = trend[FOLLOWED + 3] > RT && comparison[SHIFTED_CLOSENESS] < UT;
+    m->repeats_other_shape = trend[MEAN_CLOSENESS_TO_LAST] > REPEATED && comparison[SHIFTED_CLOSENESS] < UNLIKE;
 }

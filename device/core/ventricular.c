@@ -9,7 +9,6 @@ enum {
     RUN_MS = 1200,          /* for the first three: 100 a minute */
     SLOWEST_PAIR_MS = 1320, /* two intervals at 91 a minute end it */
     MOST_INTERVALS = 32768, /* three hours or so: beyond that the mean rate favours the later ones */
-    PROTECTED_BEATS = 12,   /* of a run, that teach nothing even if the network does not confirm it */
     EDGE_MS = 1000,         /* a V beat this near to where the network puts an edge is the edge */
     MAX_ODDS = 4 * PB_ONE,  /* of one step: successive windows overlap, and are not independent evidence */
     OPENING = 7 * PB_ONE,   /* evidence that starts a sustained episode; it ends when none is left */
@@ -65,7 +64,8 @@ void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier,
     bool fast = time_ms - before_ms <= PB_LONGEST_VT_RR_MS && before_ms;
     stage->last_ms = time_ms;
     /* The wearer's usual beat, after a pause, ends an episode more surely than the network can. */
-    if (!fast && !stage->recent.unfamiliar) stage->evidence = stage->sustained = 0;
+    bool late = !fast || (stage->intervals >= 2 && 2 * (int32_t)(time_ms - before_ms) > 3 * (stage->intervals_ms / stage->intervals));
+    if (late && !stage->recent.unfamiliar) stage->evidence = stage->sustained = 0;
     bool repeats = classifier->morphology[0].repeats_other_shape || classifier->morphology[1].repeats_other_shape;
     if (stage->sustained ? fast || stage->open == PB_FLUTTER : stage->open && fast && repeats)
         beat->label = 'V';

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, sosfilt, welch
 
 from patchbeat.data import LabelledRecord
 from patchbeat.result import Spans
@@ -21,6 +21,7 @@ from patchbeat.train.ventricular.labels import Rhythm, RhythmClip
 _NO_SPANS = np.empty((0, 2))
 _CLIP_S, _MAX_SECONDS = 60, 2 * 3600
 _SHORTEST_EXCERPT_S = 6
+_FASTEST_PLAYBACK = 1.8
 _SPEEDS = (0.9, 1.08)  # the rate is much of what tells VT from flutter
 
 
@@ -101,6 +102,16 @@ def _drawn_fibrillation(rng: np.random.Generator, n: int) -> Wave:
     return (wave + overtone).real.astype(np.float32)
 
 
+def _sped_to_fibrillation(rng: np.random.Generator, leads: Wave) -> Wave | None:
+    """An episode played faster, so that its waves come 290 to 420 times a minute. None if it is far slower."""
+    hertz, power = welch(leads[0], FS, nperseg=2 * FS)
+    speed = rng.uniform(4.8, 7) / hertz[hertz >= 1.5][np.argmax(power[hertz >= 1.5])]
+    if speed > _FASTEST_PLAYBACK:
+        return None
+    samples = np.arange(leads.shape[1])
+    return np.array([np.interp(np.arange(0, len(samples), speed), samples, lead) for lead in leads], np.float32)
+
+
 def ending_in_episodes(
     clips: Iterator[Clip], donors: Sequence[RhythmSource], noise: NoiseBank, seed: int
 ) -> Iterator[RhythmClip]:
@@ -112,12 +123,14 @@ def ending_in_episodes(
     donors = [donor for donor in donors if donor.episodes(_SHORTEST_EXCERPT_S)]
     for clip in clips:
         n, rhythm = int(FS * rng.uniform(10, 40)), int(Rhythm.FLUTTER)
-        if donors and rng.random() < 0.7:
+        if donors and rng.random() < 0.8:
             donor = donors[rng.integers(len(donors))]
             episodes = donor.episodes(_SHORTEST_EXCERPT_S)
             start_s, end_s, rhythm = episodes[rng.integers(len(episodes))]
             first = int(FS * rng.uniform(start_s, max(end_s - n / FS, start_s)))
             leads = donor.leads[:, first : min(first + n, int(end_s * FS))]
+            if rng.random() < 0.5 and (faster := _sped_to_fibrillation(rng, leads)) is not None:
+                leads, rhythm = faster, Rhythm.FLUTTER
         else:
             leads = _drawn_fibrillation(rng, n)
         episode = _varied(rng, np.array(axes(rng, leads, 2)), clip.signal.shape[1], noise)
