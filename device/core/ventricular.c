@@ -20,6 +20,7 @@ enum {
 bool pb_ventricular_init(pb_ventricular *stage, pb_bytes tables)
 {
     memset(stage, 0, sizeof *stage);
+    stage->recent.interval = PB_ONE / 2;
     return pb_net_open(&stage->net, pb_tables_find(tables, VENTRICULAR_TAG), PB_VENTRICULAR_INPUTS) == OUTPUTS;
 }
 

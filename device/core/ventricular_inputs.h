@@ -26,7 +26,9 @@ void pb_recent_follow(pb_recent *recent, const pb_classifier *classifier, const 
  * `beatless_ms` runs from the last beat detected to the instant judged. */
 static inline bool pb_recent_is_suspect(const pb_recent *recent, int32_t beatless_ms)
 {
-    return recent->unfamiliar + recent->fast > 1 || beatless_ms > 1300;
+    /* From 115 a minute every rhythm is looked at, since a sine too can resemble the usual beat. */
+    enum { OVERDUE_MS = 1300, TACHYCARDIC = PB_ONE / 16 };
+    return recent->unfamiliar + recent->fast > 1 || recent->interval < TACHYCARDIC || beatless_ms > OVERDUE_MS;
 }
 
 /* Returns false if no lead has a signal. `qrs_sizes` are as pb_spectrum_describe takes them, and `run` counts the
