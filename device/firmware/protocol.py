@@ -48,6 +48,7 @@ OVERRUN = 4
 STORAGE = 5
 END = 6
 FINDING = 7
+UNLISTED_VT = 8
 
 # Why a segment ended.
 SPLIT = 0

@@ -195,7 +195,7 @@ class Recorder:
                 if self.on_beat:
                     self.on_beat(rr_ms)
             if self._summary:
-                self._summary.event(events[at + 8], events[at + 9], row, rr_ms)
+                self._summary.event(events[at + 8], events[at + 9], row, rr_ms, p.read16(events, at + 10))
 
     def _write_notes(self) -> None:
         row = self.sampler.row

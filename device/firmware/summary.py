@@ -10,12 +10,20 @@ from .ring import zeros
 from .tape import Tape
 
 _BEAT, _LABEL, _ONSET, _OFFSET = 1, 2, 4, 5
-_AF, _UNREADABLE, _V, _S = b"AUVS"
+_AF, _FLUTTER, _UNREADABLE, _V, _S = b"AFUVS"  # V is both a label and the span of VT
 _ROWS = 38  # minutes that fill one page
 _STRIP_BEFORE_S = 8
 _STRIP_AFTER_S = 2
 _STRIP_EVERY_S = 600  # for each kind of finding
 _RESERVED_PAGES = 14 * 24 * 60 // _ROWS  # strips never take the room of two weeks' rows
+_STRIP_PAGES = 20
+_SLOTS = 32  # the low bits of a finding's letter say whose turn for a strip it is; these two are free
+_BUTTON_SLOT = 0
+_LONG_VT_SLOT = 2
+_LONG_VT_S = 12  # since its start, of which 2 to 4 s are the delay in reporting an end
+_SHORT_VT_SHARE = 8  # short runs may take one page of the log in this many
+_UNLISTED_EVERY_S = 6 * 3600
+_MAX_DETAIL = (1 << 14) - 1  # keeps a note's value a small integer
 
 
 class Summary:
@@ -30,9 +38,14 @@ class Summary:
         self._rows = bytearray(_ROWS * p.MINUTE_SIZE)
         self._minutes = 0
         self._first = self._minute_at = self._row = row
-        self._in_af = self._unreadable = False
+        self._in_af = self._in_flutter = self._unreadable = False
         self._clear_minute()
-        self._next_strip = zeros(128)  # by a finding's code: the row from which it gets a strip again
+        self._vt_from = -1  # the start of a VT that is under way and still short
+        self._vt_rate = self._unlisted = self._unlisted_at = 0
+        self._vt_listed = False
+        self._short_vt_pages = keeper.log.size // _SHORT_VT_SHARE if keeper.log else 0
+        self._short_vt_floor = self._short_vt_pages // 2  # their strips leave this much for their notes
+        self._next_strip = zeros(_SLOTS)  # the row from which each gets a strip again
         self._strip_until = self._copied = 0
         # Where the tape stood as each of the last seconds began.
         self._marks = zeros(_STRIP_BEFORE_S + 1)
@@ -47,7 +60,10 @@ class Summary:
         self.tape.describe(self._about)
         self._keeper.commit(self.tape)
 
-    def event(self, kind: int, code: int, row: int, rr_ms: int) -> None:
+    def event(self, kind: int, code: int, row: int, rr_ms: int, detail: int) -> None:
+        """Takes one of the core's events. `detail` is its field `a`."""
+        if kind < _ONSET and self._in_flutter:
+            return  # its waves are no beats
         if kind == _BEAT:
             self._beats += 1
             if rr_ms:
@@ -59,20 +75,23 @@ class Summary:
         elif _ONSET <= kind <= _OFFSET:
             if code == _UNREADABLE:
                 self._unreadable = kind == _ONSET
-                return
-            if code == _AF:
-                self._in_af = kind == _ONSET
-            self.tape.note(p.FINDING, row, kind << 8 | code)
-            self._keeper.commit(self.tape, True)
-            if kind == _ONSET:
-                self._strip(code & 127, _STRIP_EVERY_S)
+            elif code == _V:
+                self._vt_edge(kind, row, detail)
+            else:
+                if code == _AF:
+                    self._in_af = kind == _ONSET
+                elif code == _FLUTTER:
+                    self._in_flutter = kind == _ONSET
+                self._note_finding(kind, code, row, detail)
+                if kind == _ONSET:
+                    self._strip(code % _SLOTS, _STRIP_EVERY_S)
 
     def note(self, code: int, row: int, value: int) -> None:
         if code == p.BUTTON or code == p.CLOCK:
             self.tape.note(code, row, value)
             self._keeper.commit(self.tape, code == p.BUTTON)
         if code == p.BUTTON:
-            self._strip(0, 0)
+            self._strip(_BUTTON_SLOT, 0)
 
     def advance(self, row: int) -> None:
         """The live tape now holds the rows before this one."""
@@ -81,6 +100,12 @@ class Summary:
         if row // self._hz != self._row // self._hz:
             self._marks[row // self._hz % len(self._marks)] = self._live.head
         self._row = row
+        if 0 <= self._vt_from <= row - _LONG_VT_S * self._hz:
+            self._list_vt()
+            self._vt_from = -1
+            self._strip(_LONG_VT_SLOT, _STRIP_EVERY_S)
+        if row >= self._unlisted_at and self._has_room():
+            self._note_unlisted()
         if self._strip_until:
             self._copy_strip()
         if row - self._minute_at > 60 * self._hz:
@@ -90,25 +115,59 @@ class Summary:
         if self._row > self._minute_at:
             self._close_minute()
         self._write_minutes()
+        self._note_unlisted()
         self.tape.note(p.END, self._row, reason)
         self._keeper.commit(self.tape)
 
-    def _strip(self, code: int, every_s: int) -> None:
-        log = self._keeper.log
-        if (
-            log is None
-            or self._row < self._next_strip[code]
-            or log.free() < min(_RESERVED_PAGES, log.size // 2)
-        ):
+    def _note_finding(self, kind: int, code: int, row: int, detail: int) -> None:
+        self.tape.note(p.FINDING, row, min(detail, _MAX_DETAIL) << 16 | kind << 8 | code)
+        self._keeper.commit(self.tape, True)
+
+    def _vt_edge(self, kind: int, row: int, rate: int) -> None:
+        """Some wearers have thousands of short runs, so these are listed only while their share lasts."""
+        if kind == _OFFSET:
+            if self._vt_listed:
+                self._note_finding(kind, _V, row, rate)
+            else:
+                self._unlisted += 1
+            self._vt_from, self._vt_listed = -1, False
             return
-        self._next_strip[code] = self._row + every_s * self._hz
+        self._vt_from, self._vt_rate = row, rate
+        if self._short_vt_pages > 0 and self._has_room():
+            self._short_vt_pages -= 1  # even one note can make the next minutes need a second page
+            self._list_vt()
+            if self._short_vt_pages > self._short_vt_floor and self._strip(_V % _SLOTS, _STRIP_EVERY_S):
+                self._short_vt_pages = max(self._short_vt_pages - _STRIP_PAGES, self._short_vt_floor)
+
+    def _list_vt(self) -> None:
+        if not self._vt_listed:
+            self._vt_listed = True
+            self._note_finding(_ONSET, _V, self._vt_from, self._vt_rate)
+
+    def _note_unlisted(self) -> None:
+        if self._unlisted:
+            self.tape.note(p.UNLISTED_VT, self._row, self._unlisted)
+            self._keeper.commit(self.tape, True)
+            self._unlisted, self._unlisted_at = 0, self._row + _UNLISTED_EVERY_S * self._hz
+
+    def _has_room(self) -> bool:
+        """Whether the log has more room than the minutes need."""
+        log = self._keeper.log
+        return log is not None and log.free() >= min(_RESERVED_PAGES, log.size // 2)
+
+    def _strip(self, slot: int, every_s: int) -> bool:
+        """Starts a strip, if it is this slot's turn and there is room. Returns whether it did."""
+        if self._row < self._next_strip[slot] or not self._has_room():
+            return False
+        self._next_strip[slot] = self._row + every_s * self._hz
         self._strip_until = self._row + _STRIP_AFTER_S * self._hz
         for back in range(_STRIP_BEFORE_S, -1, -1):
             mark = self._marks[(self._row // self._hz - back) % len(self._marks)]
             if mark >= self._live.oldest():
                 self._copied = max(self._copied, mark)
-                return
+                return True
         self._copied = self._live.head
+        return True
 
     def _copy_strip(self) -> None:
         frame = self.tape.frame

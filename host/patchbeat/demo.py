@@ -61,6 +61,7 @@ def run_demo(folder: Path, seed: int = 0, pdf: bool = False) -> Demo:
         ("Beats", str(len(wearer.beats)), str(row["beats"])),
         ("Ventricular beats", str(np.sum(wearer.labels == "V")), str(row["v_beats"])),
         ("Supraventricular beats", str(np.sum(wearer.labels == "S")), str(row["s_beats"])),
+        ("VT episodes", _spans(wearer.vt), _spans(found.vt)),
         ("AF episodes", _spans(wearer.af), _spans(found.af)),
         ("Pauses", _spans(wearer.pauses), _spans(found.pauses)),
         ("Lead-off, unreadable", _spans(wearer.lead_off), _spans(found.unreadable)),

@@ -27,7 +27,7 @@ def _analysis(beats, labels, fs, duration, from_signal=True, **spans):
             events(Kind.ONSET, onsets, Span[name.upper()]),
             events(Kind.OFFSET, offsets, Span[name.upper()]),
         ]
-    return Analysis(np.concatenate(parts), fs, duration, from_signal=from_signal)
+    return Analysis(np.concatenate(parts), fs, duration, "faultless", from_signal)
 
 
 @pytest.fixture(scope="session")

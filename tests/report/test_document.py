@@ -130,7 +130,7 @@ def test_strips_kept_around_findings_give_no_burden(truth):
 def test_beat_times_alone_say_what_was_not_assessed():
     page = Parsed(report_html(None, pb.analyze_rr(WEARER.beats / 250)))
     assert page.after("3 to 5 s") == "1"
-    for title in ("Ventricular ectopy", "Supraventricular ectopy", "Ventricular flutter"):
+    for title in ("Ventricular ectopy", "Supraventricular ectopy", "Ventricular tachycardia and flutter"):
         assert page.after(title) == "Not assessed"
 
 
@@ -138,7 +138,9 @@ def test_beat_times_alone_say_what_was_not_assessed():
 def test_nothing_readable_is_not_assessed(signal):
     recording = pb.Recording.from_array(signal, 250)
     page = Parsed(report_html(recording, pb.analyze(recording)))
-    assert page.after("AF BURDEN") == page.after("MEAN HEART RATE") == page.after("Pauses") == "Not assessed"
+    assert page.after("AF BURDEN") == page.after("MEAN HEART RATE") == "Not assessed"
+    flat_line = len(signal) > 1 and np.isfinite(signal).all()
+    assert page.after("3 s or more") == "1 possible" if flat_line else page.after("Pauses") == "Not assessed"
 
 
 @settings(max_examples=12)
@@ -154,7 +156,8 @@ def test_lead_off_and_gaps_are_never_pauses():
     signal = synthetic_wearer(120, rhythm="sinus").recording.signal.copy()
     signal[5000:6200], signal[15_000:17_000] = np.nan, 0
     recording = pb.Recording.from_array(signal, 250)
-    assert "No pause of 3 s or more." in Parsed(report_html(recording, pb.analyze(recording))).texts
+    page = Parsed(report_html(recording, pb.analyze(recording)))
+    assert page.after("3 s or more") == "1 possible"  # the flat line, but not the gap
 
 
 def test_a_wrong_name_or_recording_is_refused(truth, tmp_path):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from patchbeat.report.summary import Summary, sentences
+from patchbeat.report.summary import Summary, pause_count, sentences
 from patchbeat.report.words import counted, duration, number, percent
 
 
@@ -34,10 +34,22 @@ def describe(row: Summary) -> str:
 def tabulate(rows: Sequence[Summary]) -> str:
     """The recordings that were analysed, a line each."""
     lines: list[tuple[str, ...]] = [
-        ("Recording", "Worn", "Readable", "Beats", "Mean HR", "AF burden", "Pauses", "V beats", "S beats")
+        (
+            "Recording",
+            "Worn",
+            "Readable",
+            "Beats",
+            "Mean HR",
+            "AF burden",
+            "Pauses",
+            "VT",
+            "V beats",
+            "S beats",
+        )
     ]
     for row in rows:
-        counts = (number(row[key]) for key in ("pauses", "v_beats", "s_beats"))
+        counts = [pause_count(row["pauses"], row["possible_pauses"])]
+        counts += [number(row[key]) for key in ("vt_episodes", "v_beats", "s_beats")]
         burden = "–" if row["af_burden"] is None else percent(row["af_burden"])
         name, worn = printable(row["recording"]), duration(row["duration_s"])
         lines.append(

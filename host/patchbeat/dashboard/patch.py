@@ -19,6 +19,7 @@ from patchbeat.dashboard.traces import Traces
 from patchbeat.dashboard.vitals import Vitals
 from patchbeat.dashboard.wire import packed
 from patchbeat.errors import InputError, PatchbeatError
+from patchbeat.events import Kind
 from patchbeat.link import Samples, Status, Stream, Update, open_source
 from patchbeat.link.transport import Transport
 from patchbeat.recording import Event
@@ -177,6 +178,8 @@ class Patch:
     def _draw(self, samples: Samples) -> None:
         self._vitals.push(samples)
         self._drawn_at = time.time()
+        if (samples.events["kind"] >= Kind.ONSET).any():
+            self._state_due = 0.0  # an episode is late enough by the time the patch reports it
         beats = self._vitals.labelled(samples)
         for first, lanes in self._traces.push(samples):
             self.feed.add_block(first=first, lanes=packed(lanes), beats=beats)

@@ -11,6 +11,7 @@ from patchbeat.recording import Recording, Signal
 from patchbeat.report import EPISODE_NAMES, Findings, words
 from patchbeat.report.strips import read_filtered
 from patchbeat.report.subject import Subject
+from patchbeat.report.summary import pause_count
 
 MAX_SIGNAL_S = 150
 MAX_COLUMNS = 16384
@@ -19,11 +20,11 @@ _MAX_DOTS = 6000  # beats that are drawn one by one
 
 def overview(subject: Subject) -> dict[str, Any]:
     findings, recording, clock = subject.findings, subject.recording, subject.clock
-    analysis, episodes = findings.analysis, findings.episodes
-    rates = (findings.min_hr, findings.mean_hr, findings.max_hr)
+    analysis, episodes = findings.analysis, findings.distinct.episodes
+    summary = subject.summary
 
-    def counted(count: int, assessed: bool) -> str:
-        return f"{count:,}" if assessed else words.NOT_ASSESSED
+    def counted(key: str) -> str:
+        return words.number(summary[key], missing=words.NOT_ASSESSED)
 
     return {
         "duration": analysis.duration,
@@ -38,11 +39,14 @@ def overview(subject: Subject) -> dict[str, Any]:
                 if analysis.from_signal and analysis.duration
                 else None
             ),
-            "Low / mean / high bpm": " / ".join(map(words.number, rates)),
-            "AF burden": words.percent(findings.af_burden),
-            "Pauses": counted(len(findings.of("pause")), findings.pauses_assessed),
-            "V beats": counted(len(findings.ectopic["V"]), findings.shapes_assessed),
-            "S beats": counted(len(findings.ectopic["S"]), findings.shapes_assessed),
+            "Low / mean / high bpm": " / ".join(
+                words.number(summary[f"{name}_hr"]) for name in ("min", "mean", "max")
+            ),
+            "AF burden": words.percent(summary["af_burden"]),
+            "Pauses": pause_count(summary["pauses"], summary["possible_pauses"], words.NOT_ASSESSED),
+            "VT episodes": counted("vt_episodes"),
+            "V beats": counted("v_beats"),
+            "S beats": counted("s_beats"),
         },
         "cautions": subject.cautions,
         "titles": EPISODE_NAMES,

@@ -9,7 +9,7 @@ from patchbeat.dashboard.wire import number, packed
 from patchbeat.events import EVENT, Kind, Span, Verdict
 from patchbeat.link import Samples
 from patchbeat.report import EPISODE_NAMES, find
-from patchbeat.report.findings import RATE_INTERVALS
+from patchbeat.report.findings import RATE_INTERVALS, Episodes
 from patchbeat.result import Analysis
 
 MEMORY_S = 3600
@@ -19,6 +19,22 @@ _FRESH_EPOCH_S = 65
 _RATE_WINDOW_S = 20
 _TRAIL_EPOCHS = 20
 _LISTED_EPISODES = 100
+_GRAVE = ("flutter", "vt", "pause", "possible_pause", "v_run")
+_HELD_S = 15  # after a grave episode's end, which is reported up to 5 s late
+_RUN_GOES_ON_S = 5  # a run has no offset: it is over when no more of its beats are reported
+
+
+def _is_open(episodes: Episodes, now: float) -> NDArray[np.bool_]:
+    return np.asarray(episodes["end"] >= now - _RUN_GOES_ON_S * (episodes["kind"] == "v_run"))
+
+
+def _gravest(episodes: Episodes, now: float) -> np.void | None:
+    """The gravest episode under way, or else the gravest that has just ended."""
+    for current in (_is_open(episodes, now), episodes["end"] > now - _HELD_S):
+        for kind in _GRAVE:
+            if len(found := episodes[current & (episodes["kind"] == kind)]):
+                return found[-1]
+    return None
 
 
 class Vitals:
@@ -58,10 +74,11 @@ class Vitals:
         now = self._count / self._fs
         events = self._recall()
         analysis = Analysis(events, self._fs, now)
-        findings = find(analysis)
+        findings = find(analysis).distinct
         times, rr = findings.times, findings.rr.copy()
         rr[:1] = np.nan  # its beat before has been forgotten
-        beating = len(times) and now - times[-1] < _FRESH_BEAT_S and Span.UNREADABLE not in self._open
+        beatless = self._open.keys() & {Span.UNREADABLE, Span.FLUTTER, Span.PAUSE}
+        beating = len(times) and now - times[-1] < _FRESH_BEAT_S and not beatless
         recent = rr[np.isfinite(rr) & (times > now - _RATE_WINDOW_S)][-RATE_INTERVALS:]
         quality = events["c"][events["kind"] == Kind.BEAT][-RATE_INTERVALS:]
         epochs = analysis.epochs[-_TRAIL_EPOCHS:]
@@ -69,12 +86,18 @@ class Vitals:
         judged = epochs[epochs["verdict"] != Verdict.NONE][["pc1", "pc2", "verdict"]]
         shown = times > now - TACHOGRAM_S
         episodes = findings.episodes[~np.char.endswith(findings.episodes["kind"], "_rate")]
+        grave = _gravest(episodes, now)
+        rate = 60 / recent.mean() if beating and len(recent) > 1 else np.nan
+        if np.isnan(rate) and Span.VT in self._open and grave is not None:
+            rate = grave["mean_hr"]
+        listed = episodes[-_LISTED_EPISODES:]
         return {
             "now": now,
-            "rate": round(60 / recent.mean()) if beating and len(recent) > 1 else None,
+            "rate": None if np.isnan(rate) else round(rate),
             "quality": round(float(quality.mean())) if beating else None,
-            "rhythm": self._rhythm(Verdict.NONE if epoch is None else epoch["verdict"]),
-            "af": None if epoch is None else number(epoch["probability"]),
+            "rhythm": self._rhythm(epoch) if grave is None else str(grave["kind"]),
+            "rhythm_ended": grave is not None and not _is_open(np.array([grave]), now)[0],
+            "af": None if epoch is None or beatless else number(epoch["probability"]),
             "epochs": [(pc1, pc2, code == Verdict.AF) for pc1, pc2, code in judged.tolist()],
             "tachogram": {
                 "seconds": TACHOGRAM_S,
@@ -83,8 +106,19 @@ class Vitals:
                 "labels": "".join(findings.labels[shown]),
             },
             "episodes": [
-                {"kind": kind, "title": EPISODE_NAMES[kind], "start": start, "end": end, "open": end >= now}
-                for kind, start, end in episodes[["kind", "start", "end"]][-_LISTED_EPISODES:].tolist()
+                {
+                    "kind": kind,
+                    "title": EPISODE_NAMES[kind],
+                    "start": start,
+                    "end": end,
+                    "rate": number(bpm),
+                    "open": ongoing,
+                }
+                for (kind, start, end, bpm), ongoing in zip(
+                    listed[["kind", "start", "end", "mean_hr"]].tolist(),
+                    _is_open(listed, now).tolist(),
+                    strict=True,
+                )
             ],
         }
 
@@ -98,8 +132,9 @@ class Vitals:
         self._pieces = [events if keep.all() else events[keep]]
         return self._pieces[0]
 
-    def _rhythm(self, verdict: int) -> str:
-        for span in (Span.UNREADABLE, Span.FLUTTER, Span.PAUSE, Span.AF):
+    def _rhythm(self, epoch: np.void | None) -> str:
+        for span in (Span.UNREADABLE, Span.AF):
             if span in self._open:
                 return span.name.lower()
+        verdict = Verdict.NONE if epoch is None else epoch["verdict"]
         return {Verdict.AF.value: "af_suspected", Verdict.NOT_AF.value: "not_af"}.get(verdict, "unknown")

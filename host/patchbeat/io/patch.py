@@ -48,9 +48,9 @@ def read(
     if (drift := timeline.drift_ppm) is not None:
         provenance["clock_drift_ppm"] = f"{drift:+.1f}"
     if any(segment.about.summary for segment in segments):
-        provenance["damage"] = (
+        provenance["kept"] = (
             "The patch kept only strips around findings, so rates and burden here describe the "
-            "strips and not the wearer."
+            "strips and not the wearer. The patch's own findings are among the events."
         )
         _log.warning(
             "%s holds only strips around findings. The patch's row for each minute is in its summary.", path

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from patchbeat.atomic import atomic_path
 from patchbeat.errors import InputError, small
 from patchbeat.io import event_text
 from patchbeat.recording import Event
-from patchbeat.result import Analysis
+from patchbeat.result import Analysis, within
 
 _SYMBOLS = ' NLRaVFJASEj/Q~ | sT*D"=pB^t+u?![]en@xf()r'.ljust(64)
 _SKIP, _SUB, _AUX = 59, 61, 63
@@ -106,15 +106,29 @@ def _write(
         file.write(rest.tobytes() + bytes(2))
 
 
+def _rhythm_changes(analysis: Analysis) -> Iterator[tuple[int, str]]:
+    """The sample at which each rhythm starts, and its name. VT may interrupt AF."""
+    af = np.round(analysis.af * analysis.fs)
+    vt = np.round(analysis.vt * analysis.fs) + np.array([0, 1])  # its last beat is part of it
+    readable_from = next((end for start, end in analysis.unreadable[:1] if start == 0), 0.0)
+    first = [round(readable_from * analysis.fs)] if analysis.af_burden is not None else []
+    edges = np.unique(np.concatenate([first, af.ravel(), vt.ravel()]))
+    edges = edges[edges < round(analysis.duration * analysis.fs)]
+    names = np.select([within(edges + 0.5, vt), within(edges + 0.5, af)], ["(VT", "(AFIB"], "(N")
+    for at, name in enumerate(names.tolist()):
+        if not at or name != names[at - 1]:
+            yield int(edges[at]), name
+
+
 def write_analysis(analysis: Analysis, path: Path) -> None:
-    """Labelled beats, rhythm changes, ventricular flutter, and noise marks around unreadable time."""
-    fs, marks = analysis.fs, []
-    if analysis.af_burden is not None:
-        readable_from = next((end for start, end in analysis.unreadable[:1] if start == 0), 0.0)
-        if not np.any(analysis.af[:1, 0] <= readable_from):
-            marks.append((round(readable_from * fs), "+", 0, "(N"))
+    """Labelled beats, rhythm changes, flutter, noise marks around unreadable time, and possible pauses."""
+    fs = analysis.fs
+    marks = [(sample, "+", 0, name) for sample, name in _rhythm_changes(analysis)]
+    for start, end in analysis.possible_pauses.tolist():
+        marks.append(
+            (round(start * fs), '"', 0, event_text.to_text(Event(start, "Possible pause", end - start)))
+        )
     edges = [
-        (analysis.af, ("+", 0, "(AFIB"), ("+", 0, "(N")),
         (analysis.flutter, ("[", 0, ""), ("]", 0, "")),
         (analysis.unreadable, ("~", _UNREADABLE, ""), ("~", _CLEAN, "")),
     ]

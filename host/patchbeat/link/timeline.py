@@ -16,7 +16,7 @@ from patchbeat.firmware import protocol as p
 from patchbeat.link.about import LATEST_MS, About, local_time
 from patchbeat.link.frames import Note
 from patchbeat.link.stored import MINUTE, Stored
-from patchbeat.link.updates import note_text, span_edge
+from patchbeat.link.updates import Edge, note_text, span_edge
 from patchbeat.recording import Event
 
 _DRIFT_SPAN_S = 3600  # two readings of the clock that are closer than this say little of its drift
@@ -48,6 +48,28 @@ class Placed:
             if note["end"] >= self.stored.end:
                 return range(rows.start, min(note["until"], rows.stop))
         return rows
+
+    @cached_property
+    def spans(self) -> list[tuple[Edge, int, int]]:
+        """What lasted, as its latest note describes it, with its first row and its last."""
+        spans = []
+        began: dict[str, tuple[Edge, int]] = {}
+        for note in self.notes:
+            if edge := span_edge(note):
+                if edge.begins:
+                    began.setdefault(edge.name, (edge, note.row))
+                elif edge.name in began:
+                    spans.append((edge, began.pop(edge.name)[1], note.row))
+        return spans + [(edge, row, self.rows.stop) for edge, row in began.values()]
+
+    def minutes(self) -> NDArray[np.void]:
+        """A summary's rows. A pause that was taken back is unreadable, which the patch learnt too late."""
+        minutes, fs = self.stored.minutes(), self.about.fs
+        for edge, start, stop in self.spans:
+            if edge.taken_back:
+                rows = np.minimum(minutes["row"] + 60 * fs, stop) - np.maximum(minutes["row"], start)
+                minutes["unreadable_s"] = np.minimum(minutes["unreadable_s"] + np.rint(rows.clip(0) / fs), 60)
+        return minutes
 
     def host_notes(self, **types: type) -> list[dict[str, Any]]:
         return [
@@ -98,18 +120,18 @@ class Timeline:
         return None if unix is None else local_time(unix, self._zone)
 
     def minutes(self) -> NDArray[np.void]:
-        return self._gather(Stored.minutes, "row", [s for s in self.segments if s.about.summary], MINUTE)
+        return self._gather(Placed.minutes, "row", [s for s in self.segments if s.about.summary], MINUTE)
 
     def core_events(self) -> NDArray[np.void]:
-        return self._gather(Stored.events, "sample", self.segments, EVENT)
+        return self._gather(lambda segment: segment.stored.events(), "sample", self.segments, EVENT)
 
     @staticmethod
     def _gather(
-        read: Callable[[Stored], NDArray[np.void]], index: str, segments: list[Placed], dtype: np.dtype
+        read: Callable[[Placed], NDArray[np.void]], index: str, segments: list[Placed], dtype: np.dtype
     ) -> NDArray[np.void]:
         found = [np.empty(0, dtype)]
         for segment in segments:
-            found.append(read(segment.stored))
+            found.append(read(segment))
             found[-1][index] += segment.origin
         return np.concatenate(found)
 
@@ -158,21 +180,15 @@ class Timeline:
         def add(text: str, start: int, stop: int) -> None:
             self.events.append(Event(time_of(start), text, max(time_of(stop) - time_of(start), 1 / fs)))
 
-        began: dict[str, int] = {}
+        for edge, start, stop in segment.spans:
+            if not edge.taken_back:
+                add(edge.text, start, stop)
         for note in segment.notes:
-            text = note_text(note, segment.about)
-            if span := span_edge(note):
-                name, starts = span
-                if starts:
-                    began.setdefault(name, note.row)
-                elif name in began:
-                    add(name, began.pop(name), note.row)
-            elif text and note.code == p.BUTTON:
+            text = None if span_edge(note) else note_text(note, segment.about)
+            if text and note.code == p.BUTTON:
                 self.events.append(Event(time_of(note.row), text))
             elif text:
                 add(text, note.row - 1, note.row)
-        for name, row in began.items():
-            add(name, row, rows.stop)
         self.events += [
             Event(time_of(note["row"]), note["text"]) for note in segment.host_notes(row=int, text=str)
         ]

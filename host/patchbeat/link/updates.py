@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,13 @@ STORAGE = {
     p.MISSING: "missing",
     p.FULL: "full",
 }
-_FINDINGS = {Span.AF.value: "AF", Span.FLUTTER.value: "Ventricular flutter", Span.PAUSE.value: "Pause"}
+_FINDINGS = {
+    Span.AF.value: "AF",
+    Span.FLUTTER.value: "Ventricular flutter",
+    Span.VT.value: "Ventricular tachycardia",
+    Span.PAUSE.value: "Pause",
+    Span.POSSIBLE_PAUSE.value: "Possible pause",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,25 +88,44 @@ class Status:
 Update = Samples | Event | Status
 
 
-def span_edge(note: Note) -> tuple[str, bool] | None:
-    """For a note that begins or ends something that lasts: its name, and whether it begins."""
+class Edge(NamedTuple):
+    """The beginning or the end of something that lasts."""
+
+    name: str
+    begins: bool
+    rate: int = 0
+    """Of a VT, in beats a minute."""
+    taken_back: bool = False
+    """The end of a pause that has become a possible pause, from its start."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.name}, {self.rate} bpm" if self.rate else self.name
+
+
+def span_edge(note: Note) -> Edge | None:
+    """What a note begins or ends, if anything."""
     match note.code:
         case p.LEADS:
-            return "Lead off", bool(note.value)
+            return Edge("Lead off", bool(note.value))
         case p.STORAGE:
-            return "Storage missing or full", note.value >= p.MISSING
+            return Edge("Storage missing or full", note.value >= p.MISSING)
         case p.FINDING if note.value & 255 in _FINDINGS:
-            return _FINDINGS[note.value & 255], note.value >> 8 == Kind.ONSET
+            span, kind, detail = note.value & 255, note.value >> 8 & 255, note.value >> 16
+            rate, taken_back = detail * (span == Span.VT), span == Span.PAUSE and detail == 1
+            return Edge(_FINDINGS[span], kind == Kind.ONSET, rate, taken_back)
     return None
 
 
 def note_text(note: Note, about: About) -> str | None:
     """How a note reads; None for those that are only bookkeeping."""
-    if span := span_edge(note):
-        return span[0] if span[1] else f"{span[0]}: over"
+    if edge := span_edge(note):
+        return edge.text if edge.begins else f"{edge.text}: over"
     match note.code:
         case p.BUTTON:
             return "Button"
+        case p.UNLISTED_VT:
+            return f"Short runs of VT that are not listed: {note.value}"
         case p.OVERRUN:
             return f"Overrun: {note.value / about.fs:.3f} s lost"
         case p.END if note.value == p.LOW_BATTERY:

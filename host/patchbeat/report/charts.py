@@ -99,7 +99,7 @@ def rate_envelope(findings: Findings, edges: Floats) -> Floats:
 
 
 def draw_rate(axes: Axes, findings: Findings, presses: Floats) -> None:
-    """Heart rate over AF and unreadable time, with pauses, runs and the wearer's events above it."""
+    """Heart rate over AF and unreadable time, with pauses, VT, runs and the wearer's events above it."""
     begin, end = axes.x_range
     bins = int(np.clip((end - begin) / 2, 1, 2 * (axes.right - axes.left)))
     edges = np.linspace(begin, end, bins + 1)
@@ -108,8 +108,10 @@ def draw_rate(axes: Axes, findings: Findings, presses: Floats) -> None:
     axes.band(middles, low, high, d.PALE_BLUE)
     axes.block.line(axes.x(middles), axes.y(mean), d.NAVY, 0.25)
     axes.flags(presses, d.INK)
-    for kind in ("pause", "v_run", "flutter"):
-        axes.flags(findings.of(kind)["start"], d.colour_of(kind))
+    for kind in ("possible_pause", "pause", "v_run", "vt", "flutter"):
+        episodes = findings.distinct.of(kind)
+        axes.shade(spans_of(episodes), d.colour_of(kind), 0.8)
+        axes.flags(episodes["start"], d.colour_of(kind))
 
 
 def shade_rhythm(axes: Axes, findings: Findings) -> None:

@@ -9,19 +9,23 @@ from patchbeat.report import drawing as d
 from patchbeat.report.drawing import Block
 from patchbeat.report.findings import RATE_INTERVALS
 from patchbeat.report.subject import Subject
-from patchbeat.report.summary import ECTOPY_NAMES, length, pause_range, sentences
+from patchbeat.report.summary import ECTOPY_NAMES, length, pause_count, pause_range, sentences, share_of_beats
 from patchbeat.report.words import NOT_ASSESSED, counted, duration, number, percent
 
 _HALF = 86.0
 _SECOND_HALF = d.WIDTH - _HALF
-_REMARKS = {"Heart rate": f"Extremes are means of {RATE_INTERVALS} intervals"}
+_REMARKS = {
+    "Heart rate": f"Extremes are means of {RATE_INTERVALS} intervals",
+    "Pauses": "In readable time; possible where there is no ECG",
+}
+_LEAST_TREND_HEIGHT, _MOST_TREND_HEIGHT = 20, 70
 RATE_LEGEND = (
     (d.NAVY, "Mean"),
     (d.PALE_BLUE, "Range"),
     (d.AF, "AF"),
     (d.UNREADABLE, "Unreadable"),
-    (d.PAUSE, "Pause"),
-    (d.VENTRICULAR, "Ventricular run or flutter"),
+    (d.PAUSE, "Pause or possible pause"),
+    (d.VENTRICULAR, "VT, run or flutter"),
     (d.INK, "Event"),
 )
 
@@ -80,7 +84,7 @@ def _findings(subject: Subject) -> Block:
     for kind, sentence in sentences(s):
         line = Block(5.3)
         line.boxes(0, 1.6, 2, 3.6, d.colour_of(kind) if kind else d.UNREADABLE)
-        line.text(4, 3.7, sentence, 3.1, d.INK if kind else d.MUTED, bold=kind == "flutter")
+        line.text(4, 3.7, sentence, 3.1, d.INK if kind else d.MUTED, bold=kind in ("flutter", "vt"))
         blocks.append(line)
     blocks += [
         layout.paragraph(d.shorten(text, 330, 2.6), size=2.6, colour=d.PAUSE) for text in subject.cautions
@@ -103,7 +107,9 @@ def _panel(
 
 def _rhythm_panels(subject: Subject) -> list[Block]:
     findings, s = subject.findings, subject.summary
-    pause, flutter, af = map(findings.longest, ("pause", "flutter", "af"))
+    pause, possible, flutter, vt, af = map(
+        findings.longest, ("pause", "possible_pause", "flutter", "vt", "af")
+    )
 
     def lasting(episode: np.void | None) -> str:
         return "–" if episode is None else duration(length(episode))
@@ -118,8 +124,20 @@ def _rhythm_panels(subject: Subject) -> list[Block]:
         ("Longest episode", lasting(af), af),
         ("Fastest episode", number(s["fastest_af_hr"], "bpm"), findings.fastest("af")),
     ]
-    pauses = [(pause_range(s), number(s["pauses"]), None), ("Longest", lasting(pause), pause)]
-    flutters = [("Episodes", number(s["flutter_episodes"]), None), ("Longest", lasting(flutter), flutter)]
+    pauses = [
+        (pause_range(s), pause_count(s["pauses"], s["possible_pauses"]), None),
+        ("Longest", lasting(pause), pause),
+        *[("Longest possible", lasting(possible), possible)] * (possible is not None),
+    ]
+    flutters = number(s["flutter_episodes"])
+    if flutter is not None:
+        flutters += f", {'up to ' * (s['flutter_episodes'] > 1)}{lasting(flutter)}"
+    ventricular = [
+        ("VT episodes", number(s["vt_episodes"], missing=NOT_ASSESSED), None),
+        ("Longest VT", lasting(vt), vt),
+        ("Fastest VT", number(s["fastest_vt_hr"], "bpm"), findings.fastest("vt")),
+        ("Flutter episodes", flutters, flutter),
+    ]
     return [
         d.side_by_side(
             (0, _panel("Heart rate", d.NAVY, findings.mean_hr is not None, rate, subject)),
@@ -129,26 +147,36 @@ def _rhythm_panels(subject: Subject) -> list[Block]:
             ),
         ),
         d.side_by_side(
-            (0, _panel("Pauses", d.PAUSE, findings.pauses_assessed, pauses, subject)),
+            (0, _panel("Pauses", d.PAUSE, findings.pauses_assessed or possible is not None, pauses, subject)),
             (
                 _SECOND_HALF,
-                _panel("Ventricular flutter", d.VENTRICULAR, findings.shapes_assessed, flutters, subject),
+                _panel(
+                    "Ventricular tachycardia and flutter",
+                    d.VENTRICULAR,
+                    findings.shapes_assessed,
+                    ventricular,
+                    subject,
+                ),
             ),
         ),
     ]
 
 
 def _ectopy_panel(subject: Subject, letter: str) -> Block:
-    findings, s, prefix = subject.findings, subject.summary, letter.lower()
+    findings, s, prefix = subject.findings.distinct, subject.summary, letter.lower()
     longest, fastest = findings.longest(f"{prefix}_run"), findings.fastest(f"{prefix}_run")
     beats = len(findings.ectopic[letter])
     patterns = f"{number(s[f'{prefix}_bigeminy'])} / {number(s[f'{prefix}_trigeminy'])}"
     rows = [
-        ("Beats", f"{beats:,} ({percent(beats / max(s['beats'], 1))})", None),
+        ("Beats", f"{beats:,} ({percent(share_of_beats(s, beats))})", None),
         ("Isolated", number(len(findings.isolated[letter])), None),
         ("Couplets", number(s[f"{prefix}_couplets"]), None),
         ("Bi- / trigeminy", patterns, None),
-        ("Runs", number(s[f"{prefix}_runs"]), None),
+        (
+            "Runs besides VT" if letter == "V" and s["vt_episodes"] else "Runs",
+            number(len(findings.of(f"{prefix}_run"))),
+            None,
+        ),
         ("Longest run", "–" if longest is None else counted(longest["beats"], "beat"), longest),
         ("Fastest run", "–" if fastest is None else number(fastest["mean_hr"], "bpm"), fastest),
     ]
@@ -160,11 +188,15 @@ def _ectopy_panel(subject: Subject, letter: str) -> Block:
 def cover(subject: Subject) -> Block:
     above = [_banner(subject), _tiles(subject), _findings(subject)]
     title = layout.heading("The whole wear", "Heart rate, beats a minute")
+    legend = layout.legend(*RATE_LEGEND)
     below = [
-        layout.legend(*RATE_LEGEND),
         *_rhythm_panels(subject),
         d.side_by_side((0, _ectopy_panel(subject, "S")), (_SECOND_HALF, _ectopy_panel(subject, "V"))),
     ]
-    room = min(layout.BOTTOM - sum(block.height for block in (*above, title, *below)), 70)
-    trend = charts.rate_trend(subject.findings, subject.clock, subject.press_times, room)
-    return d.stack([*above, title, trend, *below])
+    room = layout.BOTTOM - sum(block.height for block in (*above, title, legend, *below))
+    if room < _LEAST_TREND_HEIGHT:  # the findings and the cautions come first
+        return d.stack([*above, *below])
+    trend = charts.rate_trend(
+        subject.findings, subject.clock, subject.press_times, min(room, _MOST_TREND_HEIGHT)
+    )
+    return d.stack([*above, title, trend, legend, *below])

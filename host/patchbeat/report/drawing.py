@@ -27,7 +27,8 @@ Anchor = Literal["start", "middle", "end"]
 
 def colour_of(kind: str) -> str:
     """The colour of a kind of episode, or of a beat's letter."""
-    colours = {"af": AF, "pause": PAUSE, "flutter": VENTRICULAR, "v": VENTRICULAR, "s": SUPRAVENTRICULAR}
+    ventricular = dict.fromkeys(("flutter", "vt", "v"), VENTRICULAR)
+    colours = {"af": AF, "pause": PAUSE, "possible": PAUSE, "s": SUPRAVENTRICULAR, **ventricular}
     return colours.get(kind.lower().partition("_")[0], BLUE)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from patchbeat.recording import Event
-from patchbeat.report.findings import EPISODE_NAMES, Findings, spans_of
+from patchbeat.report.findings import EPISODE_NAMES, POSSIBLE_PAUSE_CAUSES, Findings, spans_of
 from patchbeat.report.strips import SECONDS, Strip
 from patchbeat.report.summary import ECTOPY_NAMES, length
 from patchbeat.report.words import counted, duration, number
@@ -15,21 +15,25 @@ from patchbeat.result import within
 
 MAX_EVENT_STRIPS = 12
 _ONE_ROW = SECONDS - 0.6
+_RUNS = ("vt", "v_run", "s_run")
+_LEAD_IN = 2.0  # seconds, so that the rhythm before a long episode shows
 
 
 def _of_episode(episode: np.void, qualifier: str = "", middle: float | None = None) -> Strip:
     kind, start, end = str(episode["kind"]), float(episode["start"]), float(episode["end"])
-    facts = [counted(int(episode["beats"]), "beat")] if kind.endswith("_run") else []
+    facts = [counted(int(episode["beats"]), "beat")] if kind in _RUNS and episode["beats"] else []
     if not kind.endswith(("_rate", "_couplet")):
         facts.append(duration(length(episode)))
     if np.isfinite(episode["mean_hr"]):
         facts.append(number(episode["mean_hr"], "bpm"))
+    if kind == "possible_pause":
+        facts[-1] = f"no ECG for {facts[-1]}: {POSSIBLE_PAUSE_CAUSES}"
     if episode["status"]:
         facts.append(str(episode["status"]))
     if middle is not None:
         shown = (middle, middle)
-    elif kind.endswith(("_run", "pause", "flutter")):
-        shown = (start - 0.6, end + 0.6)
+    elif kind in (*_RUNS, "pause", "possible_pause", "flutter"):
+        shown = (start - (_LEAD_IN if end - start > 2 * _ONE_ROW else 0.6), end + 0.6)
     elif kind == "lowest_rate":
         shown = ((start + end) / 2,) * 2
     else:
@@ -50,7 +54,7 @@ def _episodes(findings: Findings, kind: str) -> Iterator[Strip]:
             yield _of_episode(fastest, ": at its fastest", float(findings.times[peak]) - 1.5)
         return
     yield _of_episode(longest, ", longest" * several)
-    if kind.endswith("_run") and fastest is not None and fastest["start"] != longest["start"]:
+    if kind in _RUNS and fastest is not None and fastest["start"] != longest["start"]:
         yield _of_episode(fastest, ", fastest")
 
 
@@ -78,12 +82,14 @@ def _usual_rhythm(findings: Findings) -> Iterator[Strip]:
 
 
 def choose_strips(findings: Findings, events: Sequence[Event]) -> list[Strip]:
-    strips = [strip for kind in EPISODE_NAMES for strip in _episodes(findings, kind)]
+    strips = [strip for kind in EPISODE_NAMES for strip in _episodes(findings.distinct, kind)]
     strips += [*_single_beats(findings), *_usual_rhythm(findings)]
     for event in events[:MAX_EVENT_STRIPS]:
         moment = (event.time, event.time)
         strips.append(Strip(f"Event: {event.text}", "at the mark", "", event.time, event.time + 0.06, moment))
+    # A possible pause is unreadable too, and has had its strip.
     unreadable = findings.analysis.unreadable
+    unreadable = unreadable[~within(unreadable[:, 0] + 1, spans_of(findings.of("possible_pause")))]
     if len(unreadable):
         start, end = unreadable[np.argmax(unreadable[:, 1] - unreadable[:, 0])].tolist()
         title = "Unreadable time" + ", longest" * (len(unreadable) > 1)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from patchbeat.report.review import REJECTED, Review
-from patchbeat.report.spans import Floats, Indices, Mask, chains
+from patchbeat.report.review import ACCEPTED, REJECTED, Review
+from patchbeat.report.spans import Floats, Indices, Mask, chains, overlaps
 from patchbeat.result import Analysis, Spans, total_seconds, within
 
 EPISODE_NAMES = {
     "flutter": "Ventricular flutter or fibrillation",
-    "v_run": "Ventricular run",
+    "vt": "Ventricular tachycardia",
     "pause": "Pause",
+    "possible_pause": "Possible pause",
+    "v_run": "Ventricular run",
     "af": "Atrial fibrillation",
     "s_run": "Supraventricular run",
     "v_couplet": "Ventricular couplet",
@@ -28,15 +30,18 @@ EPISODE_NAMES = {
     "lowest_rate": "Lowest rate",
 }
 """Each kind of episode, the gravest first."""
+POSSIBLE_PAUSE_CAUSES = "asystole or a loose electrode"
 
 EPISODE = np.dtype(
-    [("kind", "U12"), ("start", "f8"), ("end", "f8"), ("beats", "i8"), ("mean_hr", "f8"), ("status", "U8")]
+    [("kind", "U14"), ("start", "f8"), ("end", "f8"), ("beats", "i8"), ("mean_hr", "f8"), ("status", "U8")]
 )
 Episodes = NDArray[np.void]
 RATE_INTERVALS = 8
 """The lowest and highest rates are means over this many intervals in a row."""
 MIN_CYCLES = 3
 """Ectopic beats that make bigeminy or trigeminy."""
+_MIN_SHARE_DETECTED = 0.8  # of the beats that a VT's rate implies, for them to give that rate
+_LONGEST_VT_RR = 0.75  # seconds, as in the core
 
 
 def spans_of(episodes: Episodes) -> Spans:
@@ -45,6 +50,17 @@ def spans_of(episodes: Episodes) -> Spans:
 
 def _standing(episodes: Episodes) -> Episodes:
     return episodes[episodes["status"] != REJECTED]
+
+
+def _rejected_spans(episodes: Episodes) -> Spans:
+    return spans_of(episodes[episodes["status"] == REJECTED])
+
+
+def _mostly_in(episodes: Episodes, times: Floats, spans: Spans) -> Mask:
+    """Whether more than half of each episode's beats lie in the spans."""
+    inside = times[within(times, spans)]
+    held = np.searchsorted(inside, episodes["end"], side="right") - np.searchsorted(inside, episodes["start"])
+    return np.asarray(2 * held > episodes["beats"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +74,7 @@ class Findings:
     times: Floats
     """Of each beat, in s."""
     rr: Floats
-    """As the analysis gives them, but NaN across a rejected pause."""
+    """As the analysis gives them, but NaN across flutter, a possible pause or a rejected pause."""
     labels: NDArray[np.str_]
     """As the analysis gives them, but Q for a rejected episode's ectopic beats, and N for an S in AF,
     where no beat is premature."""
@@ -68,6 +84,13 @@ class Findings:
     """Those of them in no couplet or run."""
     rates: Floats
     """Beats a minute over the `RATE_INTERVALS` that end at each beat; NaN where one is missing."""
+
+    @cached_property
+    def distinct(self) -> Findings:
+        """These findings as a reader gets them: a run that is a VT is listed only as "vt"."""
+        kinds = self.episodes["kind"]
+        repeated = (kinds == "v_run") & _mostly_in(self.episodes, self.times, self.analysis.vt)
+        return replace(self, episodes=self.episodes[~repeated])
 
     def of(self, kind: str) -> Episodes:
         """The episodes of one kind that were not rejected."""
@@ -110,7 +133,7 @@ class Findings:
     @property
     def pauses_assessed(self) -> bool:
         """Whether any rhythm could be followed: "none found" must never stand for "nothing seen"."""
-        return self.mean_hr is not None or len(self.episodes) > 0
+        return self.mean_hr is not None or bool(np.any(self.episodes["kind"] != "possible_pause"))
 
     @property
     def shapes_assessed(self) -> bool:
@@ -118,9 +141,14 @@ class Findings:
         return self.analysis.from_signal and self.pauses_assessed
 
     @property
+    def vt_assessed(self) -> bool:
+        """Events that name no tables come from a patch, whose firmware may not look for VT."""
+        return self.shapes_assessed and bool(self.analysis.tables_hash or len(self.analysis.vt))
+
+    @property
     def unmatched_decisions(self) -> int:
         """Decisions on episodes that this analysis does not have, as after a change of model."""
-        return max(len(self.review.decisions) - int(np.count_nonzero(self.episodes["status"])), 0)
+        return max(len(self.review.decisions) - int(np.count_nonzero(self.distinct.episodes["status"])), 0)
 
 
 class _Beats:
@@ -141,7 +169,7 @@ class _Beats:
         with np.errstate(invalid="ignore"):
             episodes["mean_hr"] = 60 * count / (self.elapsed[stop] - self.elapsed[second])
         episodes["beats"] = stop - first
-        if kind == "pause":
+        if kind.endswith("pause"):
             episodes["beats"], episodes["mean_hr"] = 0, np.nan
         episodes["status"] = self.review.statuses(kind, spans[:, 0], spans[:, 1])
         return episodes
@@ -152,7 +180,7 @@ class _Beats:
     def unbroken(self, first: Indices, last: Indices) -> Mask:
         return self.measured[last + 1] - self.measured[first + 1] == last - first
 
-    def ectopy(self, letter: str, ectopic: Indices) -> tuple[Episodes, Indices]:
+    def ectopy(self, letter: str, ectopic: Indices, in_vt: Mask) -> tuple[Episodes, Indices]:
         """The patterns that the ectopic beats of one letter make, and the beats that stand alone."""
         prefix = letter.lower()
         first, last, size = chains(
@@ -160,9 +188,9 @@ class _Beats:
         )
         found = [
             self.between(f"{prefix}_{name}", first[chosen], last[chosen])
-            for name, chosen in (("couplet", size == 2), ("run", size > 2))
+            for name, chosen in (("couplet", (size == 2) & ~in_vt[first]), ("run", size > 2))
         ]
-        alone = first[size == 1]
+        alone = first[(size == 1) & ~in_vt[first]]
         for name, period in (("bigeminy", 2), ("trigeminy", 3)):
             first, last, size = chains(
                 alone, (np.diff(alone) == period) & self.unbroken(alone[:-1], alone[1:])
@@ -185,27 +213,85 @@ def _running_rates(rr: Floats) -> Floats:
     return rates
 
 
-def find(analysis: Analysis, review: Review | None = None) -> Findings:
-    """Count and time what the analysis found, leaving out what `review` rejects."""
-    review = review or Review()
-    times, rr, labels = analysis.beats / analysis.fs, analysis.rr.copy(), analysis.labels.copy()
-    false_pauses = analysis.pauses[review.statuses("pause", *analysis.pauses.T) == REJECTED]
-    closing = np.searchsorted(times, false_pauses.mean(axis=1))
-    rr[closing[closing < len(rr)]] = np.nan
+def _lacks_beats(analysis: Analysis, times: Floats) -> Mask:
+    """For each VT, whether too few of its beats could be made out to give its rate."""
+    starts, ends = analysis.vt.T
+    intervals = np.searchsorted(times, ends, side="right") - np.searchsorted(times, starts) - 1
+    return (intervals < 2) | (intervals < _MIN_SHARE_DETECTED * analysis.vt_rates * (ends - starts) / 60)
 
+
+def _true_intervals(analysis: Analysis, review: Review, times: Floats) -> Floats:
+    """The RR intervals, with NaN for those that do not lie between one heartbeat and the next."""
+    before = np.append(times[:1], times[:-1])
+    false_pauses = analysis.pauses[review.statuses("pause", *analysis.pauses.T) == REJECTED]
+    false = overlaps(
+        before, times, np.concatenate([false_pauses, analysis.possible_pauses, analysis.flutter])
+    )
+    false |= (analysis.rr > _LONGEST_VT_RR) & overlaps(
+        before, times, analysis.vt[_lacks_beats(analysis, times)]
+    )
+    return np.where(false, np.nan, analysis.rr)
+
+
+def _tachycardias(analysis: Analysis, beats: _Beats) -> Episodes:
+    vt = beats.episodes("vt", analysis.vt)
+    unmeasured = _lacks_beats(analysis, beats.times) | np.isnan(vt["mean_hr"])
+    vt["mean_hr"][unmeasured] = analysis.vt_rates[unmeasured]
+    return vt
+
+
+def _share_decisions(vt: Episodes, patterns: Episodes, times: Floats) -> None:
+    """Gives a VT and the run that it is one status, also where their edges differ."""
+    runs = np.flatnonzero(patterns["kind"] == "v_run")
+    for run in patterns[runs][patterns["status"][runs] != ""]:
+        vt["status"][(vt["status"] == "") & (vt["start"] >= run["start"]) & (vt["end"] <= run["end"])] = run[
+            "status"
+        ]
+    runs = runs[_mostly_in(patterns[runs], times, spans_of(vt))]
+    patterns["status"][runs] = ""
+    for status in (ACCEPTED, REJECTED):
+        decided = _mostly_in(patterns[runs], times, spans_of(vt[vt["status"] == status]))
+        patterns["status"][runs[decided]] = status
+
+
+def find(analysis: Analysis, review: Review | None = None) -> Findings:
+    """Count and time what an analysis found.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        From `analyze` or `analyze_rr`.
+    review : Review, optional
+        What it rejects is left out of every count and rate.
+
+    Returns
+    -------
+    Findings
+    """
+    review = review or Review()
+    times, labels = analysis.beats / analysis.fs, analysis.labels.copy()
+    rr = _true_intervals(analysis, review, times)
     beats = _Beats(times, rr, review)
+    vt, flutter = _tachycardias(analysis, beats), beats.episodes("flutter", analysis.flutter)
     found = [
         beats.episodes("af", analysis.af),
         beats.episodes("pause", analysis.pauses),
-        beats.episodes("flutter", analysis.flutter),
+        beats.episodes("possible_pause", analysis.possible_pauses),
+        flutter,
+        vt,
     ]
-    # A span of unreadable time may begin or end on a beat that was read.
-    judged = ~within(times, np.concatenate([analysis.unreadable + np.array([1e-6, -1e-6]), analysis.flutter]))
+    # A span of unreadable time may begin or end on a beat that was read, and flutter on a beat of VT.
+    in_vt = within(times, analysis.vt)
+    unjudged = np.concatenate([analysis.unreadable + np.array([1e-6, -1e-6]), analysis.flutter])
+    judged = in_vt | ~within(times, unjudged)
+    labels[within(times, _rejected_spans(flutter)) & ~in_vt] = "Q"
     ectopic, isolated = {}, {}
     for letter in "SV":
         candidate = (labels == letter) & judged
-        patterns, alone = beats.ectopy(letter, np.flatnonzero(candidate))
-        false = candidate & within(times, spans_of(patterns[patterns["status"] == REJECTED]))
+        patterns, alone = beats.ectopy(letter, np.flatnonzero(candidate), in_vt)
+        _share_decisions(vt, patterns, times)
+        false = candidate & within(times, _rejected_spans(np.concatenate([patterns, vt])))
+        false &= ~within(times, spans_of(_standing(vt)))
         labels[false] = "Q"
         ectopic[letter], isolated[letter] = np.flatnonzero(candidate & ~false), alone[~false[alone]]
         found.append(patterns)
@@ -218,8 +304,8 @@ def find(analysis: Analysis, review: Review | None = None) -> Findings:
     ]
     found += [beats.episodes(one.kind, np.array([[one.start, one.end]])) for one in doubted]
     so_far = np.concatenate(found)
-    false = (so_far["status"] == REJECTED) & np.isin(so_far["kind"], ["v_run", "s_run", "flutter", *extremes])
-    rates[beats.touching(spans_of(so_far[false]))] = np.nan
+    fast = np.isin(so_far["kind"], ["vt", "v_run", "s_run", "flutter", *extremes])
+    rates[beats.touching(_rejected_spans(so_far[fast]))] = np.nan
     if np.isfinite(rates).any():
         for kind, pick in extremes.items():
             last = np.array([pick(rates)])

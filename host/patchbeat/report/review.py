@@ -20,6 +20,12 @@ ACCEPTED, REJECTED = "accepted", "rejected"
 MIN_OVERLAP = 0.8
 """A decision holds for an episode that shares this much of their joint span, so that it survives a
 new model moving an edge but never hides a much longer episode."""
+_ALSO_KNOWN_AS = {"vt": "v_run", "possible_pause": "pause"}
+"""A VT is a run too, and a possible pause is a pause to a model that is less careful."""
+
+
+def _same_kind(one: str, other: str) -> bool:
+    return _ALSO_KNOWN_AS.get(one, one) == _ALSO_KNOWN_AS.get(other, other)
 
 
 def review_path(recording: str | os.PathLike[str]) -> Path:
@@ -48,6 +54,14 @@ class Decision:
     ) -> NDArray[np.bool_]:
         shared = np.minimum(end, self.end) - np.maximum(start, self.start)
         return np.asarray(shared >= MIN_OVERLAP * (np.maximum(end, self.end) - np.minimum(start, self.start)))
+
+    def covers(
+        self, start: NDArray[np.float64] | float, end: NDArray[np.float64] | float
+    ) -> NDArray[np.bool_]:
+        """Whether an episode lies within the span that was decided on, though it may be much shorter."""
+        return np.asarray(
+            np.minimum(end, self.end) - np.maximum(start, self.start) >= MIN_OVERLAP * (end - start)
+        )
 
 
 @dataclass(frozen=True)
@@ -82,15 +96,26 @@ class Review:
 
     def decide(self, kind: str, start: float, end: float, status: str | None) -> Review:
         """This review with an episode "accepted" or "rejected", or with its decision withdrawn by None."""
-        others = [old for old in self.decisions if old.kind != kind or not old.holds_for(start, end)]
+        alike = [old for old in self.decisions if _same_kind(old.kind, kind)]
+        replaced = [old for old in alike if old.holds_for(start, end)]
+        if not (status or replaced):  # the episode has its status from a longer one of which it is a part
+            replaced = [old for old in alike if old.covers(start, end)]
+        others = [old for old in self.decisions if old not in replaced]
         new = [Decision(str(kind), float(start), float(end), status)] if status else []
         return Review((*others, *new))
 
     def statuses(self, kind: str, starts: NDArray[np.float64], ends: NDArray[np.float64]) -> NDArray[np.str_]:
-        """The decision on each of the ordered episodes of one kind, or ""."""
-        statuses = np.zeros(len(starts), "U8")
+        """The decision on each of the ordered episodes of one kind, or "".
+
+        Episodes that touch, as pauses may, also take a decision that was made on all of them as one.
+        """
+        own, shared = np.zeros((2, len(starts)), "U8")
         for decision in self.decisions:
-            if decision.kind == kind:
+            if _same_kind(decision.kind, kind):
                 near = slice(np.searchsorted(ends, decision.start), np.searchsorted(starts, decision.end))
-                statuses[near][decision.holds_for(starts[near], ends[near])] = decision.status
-        return statuses
+                own[near][decision.holds_for(starts[near], ends[near])] = decision.status
+                parts = near.start + np.flatnonzero(decision.covers(starts[near], ends[near]))
+                touching = len(parts) > 1 and np.all(starts[parts[1:]] <= ends[parts[:-1]])
+                if touching and decision.holds_for(starts[parts[0]], ends[parts[-1]]):
+                    shared[parts] = decision.status
+        return np.where(own == "", shared, own)

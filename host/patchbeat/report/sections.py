@@ -11,12 +11,12 @@ from patchbeat.report import drawing as d
 from patchbeat.report.cover import RATE_LEGEND
 from patchbeat.report.drawing import Block
 from patchbeat.report.examples import choose_strips
-from patchbeat.report.findings import EPISODE_NAMES, MIN_CYCLES, RATE_INTERVALS
+from patchbeat.report.findings import EPISODE_NAMES, MIN_CYCLES, POSSIBLE_PAUSE_CAUSES, RATE_INTERVALS
 from patchbeat.report.review import REJECTED
 from patchbeat.report.spans import Floats, seconds_between
 from patchbeat.report.strips import draw_strip
 from patchbeat.report.subject import CAUTIONS, Subject
-from patchbeat.report.summary import ECTOPY_NAMES, length
+from patchbeat.report.summary import ECTOPY_NAMES, length, pause_count
 from patchbeat.report.words import DAY, NOT_ASSESSED, duration, number, percent
 
 MAX_AF_ROWS, MAX_EVENT_ROWS = 20, 200
@@ -41,12 +41,21 @@ def _day_table(subject: Subject) -> list[Block]:
     lowest, _, highest = charts.rate_envelope(findings, edges)
     days_rr = np.split(findings.rr, np.searchsorted(findings.times, edges[1:-1]))
     moments = (findings.of("pause")["start"], *(findings.times[findings.ectopic[letter]] for letter in "SV"))
-    assessed = (findings.pauses_assessed, findings.shapes_assessed, findings.shapes_assessed)
+    possible = findings.of("possible_pause")
+    in_doubt = np.searchsorted(possible["start"], edges[1:]) - np.searchsorted(
+        possible["end"], edges[:-1], "right"
+    )
+    assessed = (
+        subject.summary["pauses"] is not None or len(possible) > 0,
+        findings.shapes_assessed,
+        findings.shapes_assessed,
+    )
     counts = [(np.histogram(times, edges)[0], was) for times, was in zip(moments, assessed, strict=True)]
     rows = []
     for day, rr in enumerate(days_rr):
         mean = 60 / np.nanmean(rr) if np.isfinite(rr).any() and not subject.strips_only else None
         seen = readable[day] > 1e-3
+        pauses, *ectopic = (count[day] if seen and was else None for count, was in counts)
         rows.append(
             (
                 subject.clock.day(edges[day] + 1),
@@ -56,7 +65,8 @@ def _day_table(subject: Subject) -> list[Block]:
                 percent(round(in_af[day] / readable[day], 6))
                 if seen and subject.summary["af_burden"] is not None
                 else "–",
-                *(number(count[day] if seen and was else None) for count, was in counts),
+                pause_count(pauses, in_doubt[day]),
+                *map(number, ectopic),
             )
         )
     header = (
@@ -71,7 +81,7 @@ def _day_table(subject: Subject) -> list[Block]:
         "S beats",
         "V beats",
     )
-    return layout.table(header, rows, (24, 20, 19, 17, 15, 16, 20, 15, 17, 17), "<" + ">" * 9)
+    return layout.table(header, rows, (22, 20, 17, 15, 13, 15, 19, 25, 17, 17), "<" + ">" * 9)
 
 
 def _day_plot(subject: Subject, midnight: float) -> Block:
@@ -162,7 +172,7 @@ def _hrv(subject: Subject) -> Iterator[Block]:
 
 def _rhythm_at(subject: Subject, time: float) -> tuple[str, str]:
     """The rate at a moment, and what was found within 30 s of it."""
-    findings, episodes = subject.findings, subject.findings.episodes
+    findings, episodes = subject.findings, subject.findings.distinct.episodes
     near = episodes[(episodes["start"] <= time + 30) & (episodes["end"] >= time - 30)]
     kinds = set(near["kind"][near["status"] != REJECTED]) - {"lowest_rate", "highest_rate"}
     found = [name for kind, name in EPISODE_NAMES.items() if kind in kinds]
@@ -208,9 +218,11 @@ def _method(subject: Subject) -> Iterator[Block]:
     notes = (
         "Not assessed in any report: ST level, QT interval, AV block, atrial flutter and pacemaker function.",
         "Unreadable time is lead-off, gaps, and flat, railed or noisy signal. It never counts as a pause, "
-        "as AF or as normal rhythm. AF burden is the share of readable time.",
+        "as AF or as normal rhythm. AF burden is the share of readable time. A possible pause is unreadable "
+        f"time with no ECG at all, which may be {POSSIBLE_PAUSE_CAUSES}; it enters no rate.",
         f"The lowest and highest rates are means of {RATE_INTERVALS} intervals in a row; an episode's rate "
-        "is its mean. A run is 3 or more ectopic beats in a row. Bigeminy and trigeminy are "
+        "is its mean. A run is 3 or more ectopic beats in a row, and a ventricular one at 100 bpm or more "
+        "is VT, as is a wide, fast rhythm with no normal beat to compare with. Bigeminy and trigeminy are "
         f"{MIN_CYCLES} or more, at every second or third beat. Supraventricular beats do not count in AF.",
         "Beats: N normal, S supraventricular, V ventricular, L and R bundle branch block, Q paced or "
         "unclassified. Strips show the recorded leads, before motion removal.",

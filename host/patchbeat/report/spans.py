@@ -18,6 +18,12 @@ def seconds_between(spans: Spans, edges: ArrayLike, weights: Floats | float = 1.
     return np.diff(np.interp(np.asarray(edges, float), np.append(-1.0, spans), np.append(0.0, elapsed)))
 
 
+def overlaps(starts: Floats, ends: Floats, spans: Spans) -> Mask:
+    """Whether each stretch from a start to an end shares time with a span. Touching one is not enough."""
+    begun = np.searchsorted(np.sort(spans[:, 0]), ends, side="left")
+    return begun > np.searchsorted(np.sort(spans[:, 1]), starts, side="right")
+
+
 def chains(members: Indices, linked: Mask) -> tuple[Indices, Indices, Indices]:
     """First member, last member and size of each group; `linked[i]` joins member i to the next."""
     if not len(members):

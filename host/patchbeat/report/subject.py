@@ -16,6 +16,7 @@ from patchbeat.report.words import Clock
 
 CAUTIONS = ("kept", "damage", "units")
 """The keys of a recording's provenance that bear on its figures."""
+_GRAVE_COUNTS = ("flutter_episodes", "vt_episodes", "vt_s", "pauses", "possible_pauses", "possible_pause_s")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,11 @@ class Subject:
     @cached_property
     def summary(self) -> Summary:
         summary = summarize(self.findings, self.hrv)
-        return summary | dict.fromkeys(("mean_hr", "af_burden") if self.strips_only else ())
+        if self.strips_only:
+            # What the strips do not show may still have happened between them.
+            unseen = [key for key in _GRAVE_COUNTS if summary[key] == 0]
+            summary |= dict.fromkeys(("mean_hr", "af_burden", *unseen))
+        return summary
 
     @property
     def strips_only(self) -> bool:

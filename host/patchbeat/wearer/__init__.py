@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from patchbeat.errors import InputError
 from patchbeat.recording import Event, Recording, Signal
 from patchbeat.result import Spans
-from patchbeat.wearer.diary import TOUR_SECONDS, Diary, write_diary
+from patchbeat.wearer.diary import TOUR_SECONDS, Diary, repeating_vt, write_diary
 from patchbeat.wearer.heart import Heart
 from patchbeat.wearer.noise import Noise
 from patchbeat.wearer.rhythm import beat_train
@@ -37,6 +37,8 @@ class Wearer:
     motion: Spans
     lead_off: Spans
     """The signal is NaN here."""
+    vt: Spans
+    """Ventricular tachycardia of three beats or more, from its first beat to its last."""
 
 
 def synthetic_wearer(
@@ -45,7 +47,7 @@ def synthetic_wearer(
     leads: int = 2,
     seed: int = 0,
     *,
-    rhythm: Literal["mixed", "sinus", "af", "ectopy", "bigeminy"] = "mixed",
+    rhythm: Literal["mixed", "sinus", "af", "ectopy", "bigeminy", "vt"] = "mixed",
     second_lead: Literal["ecg", "motion"] = "ecg",
     af: bool = True,
     ectopy: bool = True,
@@ -63,12 +65,12 @@ def synthetic_wearer(
     The first six minutes show each finding and each fault once; after them, they come as seldom as in a
     real wear. One seed gives one person with one history, at any length and rate.
 
-    `rhythm` other than "mixed" holds that rhythm throughout; `af`, `ectopy` and `pauses` take parts out of
-    the mixed one. `second_lead` is a V1-like lead, or a reference that sees mostly the electrodes' motion.
-    `mains` is in Hz.
+    `rhythm` other than "mixed" holds that rhythm throughout, except that "vt" is sinus rhythm with 45 s of
+    VT in every two minutes. `af`, `ectopy` and `pauses` take parts out of the mixed one. `second_lead` is a
+    V1-like lead, or a reference that sees mostly the electrodes' motion. `mains` is in Hz.
     """
     for name, value, allowed in (
-        ("rhythm", rhythm, ("mixed", "sinus", "af", "ectopy", "bigeminy")),
+        ("rhythm", rhythm, ("mixed", "sinus", "af", "ectopy", "bigeminy", "vt")),
         ("second_lead", second_lead, ("ecg", "motion")),
         ("leads", leads, (1, 2)),
     ):
@@ -89,6 +91,7 @@ def synthetic_wearer(
         motion=diary.motion[: None if motion else 0],
         lead_off=diary.lead_off[: None if lead_off else 0],
         presses=diary.presses[: None if button else 0],
+        sustained_vt=repeating_vt(duration)[: None if rhythm == "vt" else 0],
     )
     train = beat_train(diary, duration, seed, start.hour + start.minute / 60, rhythm == "bigeminy")
     reference = second_lead == "motion"
@@ -125,5 +128,5 @@ def synthetic_wearer(
     )
     beats = np.round(train.times * fs).astype(np.int64)
     seen = (beats < n_samples) & (np.searchsorted(off.ravel(), beats, side="right") % 2 == 0)
-    spans = map(cut, (train.af, train.pauses, diary.motion, diary.lead_off))
+    spans = map(cut, (train.af, train.pauses, diary.motion, diary.lead_off, train.vt))
     return Wearer(recording, beats[seen], train.labels[seen], *spans)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from patchbeat.result import Spans
 
 TOUR_SECONDS = 360.0
 HOUR = 3600.0
+_VT_SPAN, _VT_EVERY_SECONDS = (45.0, 90.0), 120.0
 _BIGEMINY = "VN" * 6
 _PATTERNS = {"V": 0.5, "S": 0.45, "VV": 0.02, "SS": 0.015, "SSSSSS": 0.006, _BIGEMINY: 0.007, "VVVV": 0.002}
 
@@ -24,6 +25,7 @@ class Diary:
     motion: Spans
     lead_off: Spans
     presses: NDArray[np.float64]
+    sustained_vt: Spans = field(default_factory=lambda: np.empty((0, 2)))
 
 
 _TOUR = Diary(
@@ -57,6 +59,11 @@ def _ordinary_hour(hour: int, seed: int) -> Diary:
         lead_off=sometimes(0.08, 3200, 3300, 10, 240),
         presses=af[: int(rng.random() < 0.4), 0] + 40,
     )
+
+
+def repeating_vt(duration: float) -> Spans:
+    """A sustained VT in every two minutes, to beyond `duration`."""
+    return np.arange(0, duration + _VT_EVERY_SECONDS, _VT_EVERY_SECONDS)[:, None] + np.array(_VT_SPAN)
 
 
 def write_diary(duration: float, seed: int) -> Diary:

@@ -22,6 +22,12 @@ class BeatTrain:
     af: Spans
     pauses: Spans
 
+    @property
+    def vt(self) -> Spans:
+        """From the first to the last beat of each ventricular run, since all of them are fast."""
+        edges = np.flatnonzero(np.diff(self.labels == "V", prepend=False, append=False)).reshape(-1, 2)
+        return self.times[edges[edges[:, 1] - edges[:, 0] >= 3] - [0, 1]]
+
 
 def _drift(rng: np.random.Generator, n: int, every: float) -> Floats:
     """`n` values of about unit size that take a new direction after each `every`."""
@@ -60,6 +66,11 @@ def _af_intervals(rng: np.random.Generator, begin: float, end: float, resting: f
     return 0.33 + (mean - 0.33) * rng.gamma(3.2, 1 / 3.2, n).clip(0, 3.5) * (1 + 0.06 * _drift(rng, n, 60))
 
 
+def _vt_intervals(rng: np.random.Generator, seconds: float) -> Floats:
+    """One circuit, so the rate hardly varies within an episode."""
+    return 60 / rng.uniform(140, 180) + rng.normal(0, 0.003, int(seconds * 4) + 30)
+
+
 def _with_ectopy(rng: np.random.Generator, sinus: Floats, labels: NDArray[np.str_]) -> Floats:
     """A ventricular beat is followed by a full compensatory pause; an atrial one resets the sinus node."""
     before = np.append("N", labels[:-1])
@@ -77,11 +88,16 @@ def beat_train(diary: Diary, duration: float, seed: int, start_hour: float, bige
     ectopy_times = np.array([time for time, _ in diary.ectopy])
     times, labels, pauses = [np.array([0.45])], [np.array(["N"])], []
     af: list[list[float]] = []
-    for index, end in enumerate(np.union1d(hours, diary.af[diary.af > 0])):
+    for index, end in enumerate(np.union1d(np.append(hours, diary.sustained_vt), diary.af[diary.af > 0])):
         begin = times[-1][-1]
         if begin > duration + 2:
             break
         rng = np.random.default_rng([seed, 3, index])
+        if np.searchsorted(diary.sustained_vt.ravel(), end) % 2 == 1:
+            beats = begin + np.cumsum(_vt_intervals(rng, end - begin))
+            times.append(beats[beats < end])
+            labels.append(np.full(len(times[-1]), "V"))
+            continue
         in_af = np.searchsorted(diary.af.ravel(), end) % 2 == 1
         intervals = (_af_intervals if in_af else _sinus_intervals)(rng, begin, end, resting, start_hour)
         letters = np.full(len(intervals), "N")

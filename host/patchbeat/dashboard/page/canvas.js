@@ -7,7 +7,7 @@ export const COLOURS = Object.fromEntries(NAMES.map((name) => [name, style.getPr
 /** The colour of a kind of episode, or of a beat's letter. */
 export function colourOf(kind) {
   const family = kind.toLowerCase().split("_")[0];
-  return COLOURS[{ af: "af", pause: "pause", flutter: "v", v: "v", s: "s" }[family] ?? "blue"];
+  return COLOURS[{ af: "af", pause: "pause", possible: "pause", flutter: "v", vt: "v", v: "v", s: "s" }[family] ?? "blue"];
 }
 
 export const clamp = (value, low, high) => Math.max(low, Math.min(value, high));

@@ -79,6 +79,8 @@ export class Findings {
     const facts = [
       this.wear.clock.at(start),
       kind.endsWith("_run") ? `${beats} beats` : end > start && duration(end - start),
+      kind === "vt" && beats > 0 && `${beats} beats`,
+      kind === "possible_pause" && "no ECG",
       rate && `${Math.round(rate)} bpm`,
     ];
     const chosen = finding === this.selected;

@@ -29,8 +29,10 @@ function deviceFacts(patch) {
 
 function logRows({ episodes, notes, now, unix }) {
   const entries = [
-    ...episodes.map(({ kind, title, start, end, open }) =>
-      [start, colourOf(kind), title, duration(end - start) + (open ? ", ongoing" : "")]),
+    ...episodes.map(({ kind, title, start, end, rate, open }) => {
+      const facts = [duration(end - start), kind === "vt" && rate && `${Math.round(rate)} bpm`, open && "ongoing"];
+      return [start, colourOf(kind), title, facts.filter(Boolean).join(", ")];
+    }),
     ...notes.filter(({ time }) => time > now - LOGGED_S).map(({ time, text, unsaved }) =>
       [time, COLOURS.muted, text, unsaved ? "not recorded" : ""]),
   ];

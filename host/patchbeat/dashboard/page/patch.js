@@ -9,7 +9,10 @@ const SILENT_MS = 1500;
 const RHYTHMS = {
   unreadable: ["Unreadable", "warn"],
   flutter: ["Ventricular flutter", "bad"],
+  vt: ["Ventricular tachycardia", "bad"],
   pause: ["Pause", "bad"],
+  possible_pause: ["No ECG: asystole or a loose electrode", "bad"],
+  v_run: ["Ventricular run", "bad"],
   af: ["Atrial fibrillation", "af"],
   af_suspected: ["AF in the last epoch", "af"],
   not_af: ["No AF", "good"],
@@ -56,7 +59,7 @@ export class Patch {
     if (performance.now() - this.#heardAt > SILENT_MS) return down("No signal", `${since} Waiting for the patch.`);
     const [text, tone] = RHYTHMS[state.rhythm];
     if (tone !== "bad" && state.lead_off?.some(Boolean)) return { text: "Lead off", tone: "warn" };
-    return { text, tone };
+    return { text: state.rhythm_ended ? `Just ended: ${text}` : text, tone };
   }
 
   /** The state, less whatever is out of date. */

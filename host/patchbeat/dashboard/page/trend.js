@@ -6,7 +6,7 @@ export const TREND_LEFT = 74;
 export const TREND_RIGHT = 14;
 const AXIS = 20;
 const LANES = ["AF", "Ventricular", "Supravent.", "Pauses", "Events"];
-const laneOf = (kind) => ({ af: 0, flutter: 1, v: 1, s: 2, pause: 3, event: 4 })[kind.split("_")[0]];
+const laneOf = (kind) => ({ af: 0, flutter: 1, vt: 1, v: 1, s: 2, pause: 3, possible: 3, event: 4 })[kind.split("_")[0]];
 
 export const trendWidth = (canvas) => canvas.width - TREND_LEFT - TREND_RIGHT;
 
