@@ -21,7 +21,7 @@ from patchbeat.train.ventricular.labels import Rhythm, RhythmClip
 _NO_SPANS = np.empty((0, 2))
 _CLIP_S, _MAX_SECONDS = 60, 2 * 3600
 _SHORTEST_EXCERPT_S = 6
-_SPEEDS = (0.85, 1.18)
+_SPEEDS = (0.9, 1.08)  # the rate is much of what tells VT from flutter
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def recorded_clips(
         rhythms = tuple(((spans * FS - first) * 1000 / fs, rhythm) for spans, rhythm in source.rhythms)
         hours -= len(signal) / fs / 3600
         gain = float(2 ** rng.uniform(-1.5, 1))
-        yield RhythmClip(signal * gain, fs, np.empty(0), np.empty(0, "U1"), _NO_SPANS, rhythms)
+        yield RhythmClip(signal * gain, fs, np.empty(0), np.empty(0, "U1"), _NO_SPANS, rhythms=rhythms)
 
 
 def _drawn_fibrillation(rng: np.random.Generator, n: int) -> Wave:
