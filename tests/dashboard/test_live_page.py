@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from report import grave
 
 import patchbeat as pb
 from patchbeat.dashboard import Dashboard
@@ -94,6 +95,21 @@ def test_the_page_covers_its_trace_without_the_program_and_finds_it_again(page):
         expect(page.locator(".notice")).to_be_hidden()
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.locator(".stage").evaluate("(stage) => stage.scrollWidth <= stage.clientWidth")
+
+
+def test_vt_and_a_silent_lead_turn_their_tiles_red(page):
+    signal = grave.record(grave.sinus(900)).signal.copy()
+    signal[grave.FS * 20 + 25 :] = 0
+    silent = SimTransport(SimBoard(pb.Recording.from_array(signal, grave.FS)), speed=8)
+    with Dashboard("sim:rhythm=vt,speed=8,duration=900", silent, port=0) as dashboard:
+        page.goto(dashboard.url)
+        for text in ("No ECG: asystole or a loose electrode", "Ventricular tachycardia"):
+            expect(page.locator(".tile.bad", has_text=text)).to_be_visible()
+        page.keyboard.press("1")
+        expect(part(page, "log")).to_contain_text(re.compile(r"Ventricular tachycardia.*1[3-8]\d bpm"))
+        page.keyboard.press("2")
+        expect(part(page, "log")).to_contain_text("Possible pause")
+        expect(part(page, "rate")).to_have_text("–")
 
 
 def test_lead_off_gives_no_rate(page, wearer):

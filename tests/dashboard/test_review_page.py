@@ -27,6 +27,16 @@ def review(page, holter):
         yield page
 
 
+def test_a_vt_is_listed_once_and_can_be_rejected(review):
+    expect(review.locator(".finding", has_text="Ventricular tachycardia")).to_have_count(1)
+    assert part(review, "kind").locator("option[value=v_run]").count() == 0
+    episodes = review.locator(".figures div", has_text="VT episodes").locator("dd")
+    expect(episodes).to_have_text("1")
+    review.locator(".finding", has_text="Ventricular tachycardia").click()
+    review.keyboard.press("x")
+    expect(episodes).to_have_text("0")
+
+
 def test_a_rejected_episode_is_saved_and_leaves_the_report(review, holter, wearer):
     burden = review.locator(".figures div", has_text="AF burden").locator("dd")
     before = burden.inner_text()

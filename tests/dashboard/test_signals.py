@@ -100,6 +100,41 @@ def test_no_rate_or_episode_reaches_across_skipped_rows(about):
     assert vitals.describe()["rate"] is None
 
 
+def test_a_short_vt_is_the_rhythm_for_some_seconds_and_is_listed_once(about):
+    vitals, edges = (
+        Vitals(FS),
+        [(1000, Kind.ONSET, Span.VT, 150, 0, 0), (1200, Kind.OFFSET, Span.VT, 150, 0, 0)],
+    )
+    vitals.push(block(about, 0, np.zeros((8 * FS, 2)), [*beats([1000, 1100, 1200], "V"), *edges]))
+    vitals.push(block(about, 8 * FS, np.zeros((8 * FS, 2)), [(2000, Kind.ONSET, Span.UNREADABLE, 0, 0, 0)]))
+    state = vitals.describe()
+    assert (state["rhythm"], state["rhythm_ended"]) == ("vt", True)
+    assert [(one["kind"], one["rate"]) for one in state["episodes"]] == [("vt", 150)]
+    vitals.push(block(about, 16 * FS, np.zeros((8 * FS, 2))))
+    assert vitals.describe()["rhythm"] == "unreadable"
+
+
+@pytest.mark.parametrize(
+    ("spans", "rhythm", "rate"),
+    [
+        ([Span.UNREADABLE, Span.POSSIBLE_PAUSE], "possible_pause", None),
+        ([Span.AF, Span.PAUSE], "pause", None),
+        ([Span.FLUTTER], "flutter", None),
+        ([Span.AF, Span.VT], "vt", 75),
+    ],
+)
+def test_a_grave_state_wins(about, spans, rhythm, rate):
+    vitals, onsets = Vitals(FS), [(1400, Kind.ONSET, span, 0, 0, 0) for span in spans]
+    vitals.push(block(about, 0, np.zeros((10 * FS, 2)), [*beats(range(100, 1400, 200)), *onsets]))
+    assert [vitals.describe()[key] for key in ("rhythm", "rhythm_ended", "rate")] == [rhythm, False, rate]
+
+
+def test_a_run_from_firmware_that_reports_no_vt_is_grave_too(about):
+    vitals = Vitals(FS)
+    vitals.push(block(about, 0, np.zeros((10 * FS, 2)), beats(range(1000, 2000, 100), "V")))
+    assert (vitals.describe()["rhythm"], vitals.describe()["rhythm_ended"]) == ("v_run", False)
+
+
 def test_old_episodes_are_forgotten_but_not_one_that_goes_on(about):
     vitals = Vitals(FS)
     events = [*beats([100]), *beats([300, 400, 500], "V"), (600, Kind.ONSET, Span.AF, 0, 0, 0)]

@@ -26,6 +26,8 @@ class FrontEnd:
         for at in range(row, row + count):
             self.taken += 1
             out[3 * at] = max(1200 - 200 * abs(self.taken % 200 - 50), 0) + self.taken * 7 % 11
+            if 50_000 <= self.taken < 54_000:  # 16 s of VT
+                out[3 * at] = min(100 * abs(self.taken % 100 - 50) - 1800, 300)
             out[3 * at + 1] = out[3 * at + 2] = self.taken % 5
         return count
 
@@ -92,7 +94,8 @@ class Board:
 
 
 def on_beat(rr_ms):
-    global beats
+    global beats, fast_beats
+    fast_beats += 0 < rr_ms < 500
     beats += rr_ms == 800
 
 
@@ -101,7 +104,7 @@ def run(patch, until_ms):
         Board.elapsed += patch.step()
 
 
-beats = 0
+beats = fast_beats = 0
 patch = Patch(Board(), tables.load("."))
 patch.on_beat = on_beat
 Board.transports[0].segment = patch.recorder.tape.segment
@@ -110,4 +113,4 @@ gc.collect()
 micropython.heap_lock()
 run(patch, 620_000)
 micropython.heap_unlock()
-print(beats, Board.transports[0].sent, patch.recorder.keeper.log.head)
+print(beats, Board.transports[0].sent, patch.recorder.keeper.log.head, fast_beats)

@@ -82,8 +82,9 @@ def micropython(tmp_path):
 
 @pytest.mark.parametrize(("keep", "pages"), [("signal", 600), ("summary", 60)])
 def test_ten_minutes_of_sampling_logging_and_streaming_allocate_nothing(micropython, keep, pages):
-    beats, sent, written = map(int, micropython("-X", "heapsize=4M", HERE / "steady.py", keep).split())
-    assert beats > 750 and sent > 200_000 and written > pages
+    output = micropython("-X", "heapsize=4M", HERE / "steady.py", keep)
+    beats, sent, written, in_vt = map(int, output.split())
+    assert in_vt > 30 and beats + in_vt // 2 > 750 and sent > 200_000 and written > pages
 
 
 def test_the_self_tests_digest_is_the_hosts(micropython):

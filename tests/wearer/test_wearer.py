@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from wfdb import processing
 
 from patchbeat import InputError
+from patchbeat.result import within
 from patchbeat.wearer import synthetic_wearer
 
 QUIET = {"wander": False, "mains": None, "muscle": False, "motion": False, "lead_off": False}
@@ -57,6 +58,15 @@ def test_af_is_irregular_and_has_no_p_wave():
     (sinus_change, sinus_p), (af_change, af_p) = traits("sinus"), traits("af")
     assert sinus_change < 0.05 and af_change > 0.2
     assert sinus_p > 0.08 and af_p < 0.03
+
+
+def test_vt_comes_back_every_two_minutes_and_short_runs_are_vt_too():
+    wearer = synthetic_wearer(300, rhythm="vt")
+    assert wearer.vt == pytest.approx(np.array([[45, 90], [165, 210], [285, 300]]), abs=1.5)
+    times = wearer.beats / 250
+    assert (within(times, wearer.vt + np.array([-0.01, 0.01])) == (wearer.labels == "V")).all()
+    assert 135 < 60 / np.median(np.diff(times[wearer.labels == "V"])) < 185
+    assert synthetic_wearer().vt == pytest.approx(np.array([[95.5, 97.2]]), abs=0.1)
 
 
 def test_nights_are_slower_than_days():

@@ -16,7 +16,7 @@ _HALF = 86.0
 _SECOND_HALF = d.WIDTH - _HALF
 _REMARKS = {
     "Heart rate": f"Extremes are means of {RATE_INTERVALS} intervals",
-    "Pauses": "In readable time; possible where there is no ECG",
+    "Pauses": "In readable time",
 }
 _LEAST_TREND_HEIGHT, _MOST_TREND_HEIGHT = 20, 70
 RATE_LEGEND = (
@@ -102,7 +102,7 @@ def _panel(
     body = (
         layout.table((), cells, (26, 25, 35), "<>>") if assessed else [layout.paragraph(NOT_ASSESSED, _HALF)]
     )
-    return d.stack([layout.heading(title, _REMARKS.get(title, ""), _HALF, colour), *body])
+    return d.stack([layout.heading(title, _REMARKS.get(title, "") * assessed, _HALF, colour), *body])
 
 
 def _rhythm_panels(subject: Subject) -> list[Block]:
