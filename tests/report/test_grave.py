@@ -45,7 +45,7 @@ def deciding(subject, kind, status="rejected", number=0):
 def through_batch(recording, folder):
     (row,) = analyze_files(write(recording, folder / "case.hea")[0], folder / "out")
     with (folder / "out/case/episodes.csv").open() as file:
-        return row, list(csv.DictReader(file)), wfdb.rdann(str(folder / "out/case/case"), "pbeat")
+        return row, list(csv.DictReader(file)), wfdb.read_annotations(folder / "out/case/case.pbeat")
 
 
 @pytest.fixture

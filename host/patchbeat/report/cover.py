@@ -127,7 +127,7 @@ def _rhythm_panels(subject: Subject) -> list[Block]:
     pauses = [
         (pause_range(s), pause_count(s["pauses"], s["possible_pauses"]), None),
         ("Longest", lasting(pause), pause),
-        *[("Longest possible", lasting(possible), possible)] * (possible is not None),
+        *[("No ECG for", lasting(possible), possible)] * (possible is not None),
     ]
     flutters = number(s["flutter_episodes"])
     if flutter is not None:
@@ -173,7 +173,7 @@ def _ectopy_panel(subject: Subject, letter: str) -> Block:
         ("Couplets", number(s[f"{prefix}_couplets"]), None),
         ("Bi- / trigeminy", patterns, None),
         (
-            "Runs besides VT" if letter == "V" and s["vt_episodes"] else "Runs",
+            "Slower runs" if letter == "V" and s["vt_episodes"] else "Runs",
             number(len(findings.of(f"{prefix}_run"))),
             None,
         ),

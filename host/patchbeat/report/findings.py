@@ -289,7 +289,8 @@ def find(analysis: Analysis, review: Review | None = None) -> Findings:
     for letter in "SV":
         candidate = (labels == letter) & judged
         patterns, alone = beats.ectopy(letter, np.flatnonzero(candidate), in_vt)
-        _share_decisions(vt, patterns, times)
+        if letter == "V" and review.decisions:
+            _share_decisions(vt, patterns, times)
         false = candidate & within(times, _rejected_spans(np.concatenate([patterns, vt])))
         false &= ~within(times, spans_of(_standing(vt)))
         labels[false] = "Q"

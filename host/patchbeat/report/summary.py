@@ -140,7 +140,7 @@ def _ventricular_sentences(summary: Summary) -> Iterator[Sentence]:
         facts += [number(summary["longest_vt_hr"], "bpm")] * bool(summary["longest_vt_hr"])
         size += f" ({' at '.join(facts)})" * bool(facts)
         if episodes > 1 and summary["fastest_vt_hr"]:
-            size += f", the fastest at {number(summary['fastest_vt_hr'], 'bpm')}"
+            size += f", fastest {number(summary['fastest_vt_hr'], 'bpm')}"
         yield "vt", f"{EPISODE_NAMES['vt']}: {size}."
 
 
