@@ -98,6 +98,13 @@ def _events(kind: Kind, samples: NDArray[np.int64], code: ArrayLike) -> NDArray[
     return events
 
 
+def _edges(spans_ms: NDArray[np.int64], span: Span) -> NDArray[np.void]:
+    """Each onset followed by its offset, which is how an `Analysis` pairs them."""
+    edges = _events(Kind.ONSET, spans_ms.ravel(), span)
+    edges["kind"][1::2] = Kind.OFFSET
+    return edges
+
+
 def analyze_rr(beat_times: ArrayLike, *, tables: TablesLike = None, classifier: str = "default") -> Analysis:
     """AF episodes, burden and pauses from the times of the beats, in seconds since the recording began.
 
@@ -112,10 +119,8 @@ def analyze_rr(beat_times: ArrayLike, *, tables: TablesLike = None, classifier: 
     events = [
         _events(Kind.BEAT, times, measured),
         _events(Kind.LABEL, times, ord("Q")),
-        _events(Kind.ONSET, beats.unreadable_ms[:, 0], Span.UNREADABLE),
-        _events(Kind.OFFSET, beats.unreadable_ms[:, 1], Span.UNREADABLE),
-        _events(Kind.ONSET, (times - rr)[paused], Span.PAUSE),
-        _events(Kind.OFFSET, times[paused], Span.PAUSE),
+        _edges(beats.unreadable_ms, Span.UNREADABLE),
+        _edges(np.column_stack([times - rr, times])[paused], Span.PAUSE),
         beats.run(tables, classifier)[0],
     ]
     return Analysis(np.concatenate(events), 1000.0, beats.end_ms / 1000, tables.hash, from_signal=False)

@@ -93,6 +93,19 @@ def test_a_dead_lead_is_a_possible_pause_with_a_strip_of_its_start(tmp_path):
     assert possible.duration == pytest.approx(20, abs=2) and kept(recording, 29.5, 35)
 
 
+def test_flutter_is_an_event_and_its_waves_stay_out_of_the_minutes(tmp_path):
+    signal = grave.record(grave.sinus(150)).signal.copy()
+    t = np.arange(80 * grave.FS) / grave.FS
+    signal[50 * grave.FS : 130 * grave.FS, 0] = np.sin(2 * np.pi * 5 * t + 2 * np.sin(2 * t)) * (
+        1 + np.sin(t) / 3
+    )
+    wear = pb.Recording.from_array(signal, grave.FS)
+    path, _ = offloaded(wear, tmp_path)
+    assert sum(event.duration for event in events(pb.read(path), "Ventricular flutter")) > 70
+    assert np.count_nonzero(pb.analyze(wear).beats // (60 * grave.FS) == 1) > 30
+    assert read_summary(path)["beats"][1] == 0
+
+
 def test_touching_pauses_are_an_event_each(tmp_path):
     pauses = events(pb.read(offloaded(grave.five_pauses(), tmp_path)[0]), "Pause")
     assert [pause.duration for pause in pauses] == pytest.approx([4] * 5, abs=0.1)

@@ -22,11 +22,8 @@ def _analysis(beats, labels, fs, duration, from_signal=True, **spans):
         events(Kind.EPOCH, np.arange(30, duration + 1, 30) * fs, Verdict.NOT_AF),
     ]
     for name, edges in spans.items():
-        onsets, offsets = np.round(np.reshape(edges, (-1, 2)) * fs).T
-        parts += [
-            events(Kind.ONSET, onsets, Span[name.upper()]),
-            events(Kind.OFFSET, offsets, Span[name.upper()]),
-        ]
+        samples = np.round(np.ravel(edges) * fs)
+        parts.append(events(np.resize([Kind.ONSET, Kind.OFFSET], len(samples)), samples, Span[name.upper()]))
     return Analysis(np.concatenate(parts), fs, duration, "faultless", from_signal)
 
 

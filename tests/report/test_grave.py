@@ -147,6 +147,14 @@ def test_five_touching_pauses_are_five_and_are_decided_apart_or_as_one():
     assert deciding(as_one, "pause", None).summary["pauses"] == 5
 
 
+def test_beat_times_alone_give_every_pause_and_every_gap():
+    intervals = np.full(300, 0.8)
+    intervals[[50, 100, 101, 200]], intervals[[150, 250]] = 4, 20
+    subject = Subject(find(pb.analyze_rr(np.cumsum(intervals))), None, "case")
+    assert "4 pauses of up to 4.0 s." in said(subject) and len(subject.findings.analysis.unreadable) == 2
+    assert subject.summary["possible_pauses"] is subject.summary["vt_episodes"] is None
+
+
 @pytest.mark.parametrize("kind", ["vt", "v_run"])
 @pytest.mark.parametrize("first", [10, 10.5], ids=["the same beats", "a run that starts sooner"])
 def test_a_vt_and_its_run_are_rejected_and_restored_together(made, kind, first):

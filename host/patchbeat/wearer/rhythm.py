@@ -26,7 +26,8 @@ class BeatTrain:
     def vt(self) -> Spans:
         """From the first to the last beat of each ventricular run, since all of them are fast."""
         edges = np.flatnonzero(np.diff(self.labels == "V", prepend=False, append=False)).reshape(-1, 2)
-        return self.times[edges[edges[:, 1] - edges[:, 0] >= 3] - [0, 1]]
+        firsts, stops = edges[edges[:, 1] - edges[:, 0] >= 3].T
+        return np.column_stack([self.times[firsts], self.times[stops - 1]])
 
 
 def _drift(rng: np.random.Generator, n: int, every: float) -> Floats:
