@@ -12,6 +12,7 @@ from patchbeat.link.study import Study
 from patchbeat.report import find
 from patchbeat.report.subject import Subject
 from patchbeat.report.summary import sentences
+from patchbeat.result import within
 
 PICO_PAGES = 1024
 SHORT_RUN = grave.vt(4, 160)
@@ -101,9 +102,12 @@ def test_flutter_is_an_event_and_its_waves_stay_out_of_the_minutes(tmp_path):
     )
     wear = pb.Recording.from_array(signal, grave.FS)
     path, _ = offloaded(wear, tmp_path)
-    assert sum(event.duration for event in events(pb.read(path), "Ventricular flutter")) > 70
-    assert np.count_nonzero(pb.analyze(wear).beats // (60 * grave.FS) == 1) > 30
-    assert read_summary(path)["beats"][1] == 0
+    full = pb.analyze(wear)
+    noted = [event.duration for event in events(pb.read(path), "Ventricular flutter")]
+    assert noted == pytest.approx(np.diff(full.flutter).ravel(), abs=0.1)
+    waves = np.count_nonzero(within(full.beats / grave.FS, full.flutter))
+    left_out = len(full.beats) - int(read_summary(path)["beats"].sum())
+    assert waves > 50 and left_out == pytest.approx(waves, rel=0.3)  # its edges are reported late
 
 
 def test_touching_pauses_are_an_event_each(tmp_path):
