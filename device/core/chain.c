@@ -12,18 +12,18 @@ enum {
 };
 
 struct pb_chain {
-    pb_unmix unmix;
-    pb_trace trace;
-    pb_detector detector;
-    pb_ventricular ventricular;
-    pb_coverage coverage;
-    pb_classifier classifier;
-    pb_rhythm rhythm;
     pb_beat unlabelled; /* its wave pointers are set only during a call */
     int64_t frames, end_ms;
     pb_config config;
     uint32_t frames_to_skip;  /* what the motion stage gives before its first real frame */
     uint8_t unlabelled_leads; /* a bit for each lead that shows it; 0 if no beat waits */
+    pb_coverage coverage;
+    pb_ventricular ventricular;
+    pb_trace trace;
+    pb_detector detector;
+    pb_classifier classifier;
+    pb_rhythm rhythm;
+    pb_unmix unmix;
 };
 
 size_t pb_chain_size(void) { return sizeof(pb_chain); }

@@ -14,13 +14,13 @@
 #define PB_RECENT_INTERVALS 8
 
 typedef struct {
-    pb_net ectopy, form;
-    pb_morphology morphology[PB_MAX_LEADS];
-    int16_t form_logits[PB_MAX_LEADS][PB_SLOTS][PB_FORMS];
     int16_t recent[PB_RECENT_INTERVALS]; /* log2 of ms, Q8, latest first */
     int32_t mean_ms;                     /* over 32 beats or so, Q4 */
     int16_t unevenness, even_share;      /* of successive intervals, Q8 */
     int16_t intervals_seen;
+    pb_net ectopy, form;
+    int16_t form_logits[PB_MAX_LEADS][PB_SLOTS][PB_FORMS];
+    pb_morphology morphology[PB_MAX_LEADS];
 } pb_classifier;
 
 bool pb_classifier_init(pb_classifier *classifier, pb_bytes tables);

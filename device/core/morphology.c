@@ -9,7 +9,7 @@ enum {
     SAME_SHAPE = 230, /* likeness of 0.9 */
     TREND_BEATS = 3,
     REPEATED = 330, /* closeness for a likeness of 0.84 */
-    UNLIKE = 384, /* and of 0.88 */
+    UNLIKE = 384,   /* and of 0.88 */
 };
 
 /* The places in a comparison. Shapes are compared by pb_closeness, and with the usual beat unless said otherwise. */
@@ -45,7 +45,15 @@ enum {
 };
 
 /* The places in a trend. From FOLLOWED on, it holds running means of some of a comparison. */
-enum { SHOWN, VENTRICULAR_ODDS, USUAL_SLOWEST_CYCLE, USUAL_CYCLE, USUAL_WIDTH, FOLLOWED, MEAN_CLOSENESS_TO_LAST = FOLLOWED };
+enum {
+    SHOWN,
+    VENTRICULAR_ODDS,
+    USUAL_SLOWEST_CYCLE,
+    USUAL_CYCLE,
+    USUAL_WIDTH,
+    FOLLOWED,
+    MEAN_CLOSENESS_TO_LAST = FOLLOWED
+};
 
 typedef struct {
     pb_shape shape;
@@ -235,7 +243,9 @@ void pb_morphology_see(pb_morphology *m, const pb_lead *lead, int index, int off
 
 void pb_morphology_follow(pb_morphology *m, const int16_t *comparison, int32_t ventricular_odds)
 {
-    static const uint8_t followed[PB_TREND_INPUTS - FOLLOWED] = {CLOSENESS_TO_LAST, CLOSENESS, SHIFTED_CLOSENESS, SLOPE_CLOSENESS, LARGER, WIDTH, SPREAD, WIDER, USUAL_SHARE, CONTRAST};
+    static const uint8_t followed[PB_TREND_INPUTS - FOLLOWED] = {
+        CLOSENESS_TO_LAST, CLOSENESS, SHIFTED_CLOSENESS, SLOPE_CLOSENESS, LARGER, WIDTH, SPREAD, WIDER,
+        USUAL_SHARE,       CONTRAST};
     int16_t *trend = m->trend;
     trend[SHOWN] += (int16_t)(((comparison ? PB_ONE : 0) - trend[SHOWN]) / TREND_BEATS);
     m->repeats_other_shape = false;

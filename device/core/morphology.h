@@ -21,7 +21,7 @@ typedef struct {
     int16_t p_steadiness, qrs_steadiness;     /* how well the usual beats match them, Q8 */
     pb_shape last;
     bool repeats_other_shape; /* the last beats were alike, and the latest was unlike the usual one */
-    uint8_t usual; /* the slot of the conducted beats */
+    uint8_t usual;            /* the slot of the conducted beats */
 } pb_morphology;
 
 typedef struct {

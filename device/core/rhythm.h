@@ -14,18 +14,18 @@
 #define PB_SHOWN_WAVE 112
 
 typedef struct {
-    pb_interval intervals[PB_AF_MAX_INTERVALS]; /* the first `judged` are the end of the epoch before */
     int count, judged, unwindowed;
-    int64_t epoch_start_ms, now_ms, last_beat_ms;
-    int64_t readable_since_ms;
     int32_t evidence; /* for AF, in the latest epoch with a verdict */
     int32_t history;  /* the mean logit of about the last quarter of an hour */
-    pb_atria atria[PB_MAX_LEADS];
-    pb_episodes episodes;
     pb_net window_net, atrial_net, rr_net, signal_net;
     pb_bayes bayes;
     uint8_t mode;
     bool has_signal;
+    int64_t epoch_start_ms, now_ms, last_beat_ms;
+    int64_t readable_since_ms;
+    pb_episodes episodes;
+    pb_atria atria[PB_MAX_LEADS];
+    pb_interval intervals[PB_AF_MAX_INTERVALS]; /* the first `judged` are the end of the epoch before */
 } pb_rhythm;
 
 /* `mode` is a pb_mode. Without a signal only the beats' times are used. */

@@ -10,7 +10,7 @@ enum {
     COMPARED = POINTS - LAGS, /* a multiple of 16 */
     SHORTEST_PERIOD = 7,      /* 535 a minute */
     QUARTER = POINTS / 4,
-    SMALLEST_SLOPE = 48, /* mean: that of a sine of 5 Hz and 37 uV from peak to peak */
+    SMALLEST_SLOPE = 100, /* mean: that of 5 Hz at 77 uV from peak to peak. Smaller ripples count as asystole. */
     TYPICAL_SLOPE = 10 * PB_ONE,
     TYPICAL_LAG = 4 * PB_ONE
 };

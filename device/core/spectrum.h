@@ -9,7 +9,7 @@
 #define PB_SPECTRUM_CELLS 38
 
 /* Fills in features, Q8, for the PB_SPECTRUM_CELLS cells before `end_cell`, and returns the period of the
- * strongest repetition in ms. Returns 0, and leaves the features alone, if the lead is flat or in a gap.
+ * strongest repetition in ms. Returns 0, and leaves the features alone, if the lead is nearly flat or in a gap.
  * `qrs_size` is log2 of the sharpness of the lead's beats, Q8, or 0 if that is not known. */
 int32_t pb_spectrum_describe(const pb_lead *lead, int end_cell, int32_t qrs_size, int16_t *features);
 

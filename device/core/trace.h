@@ -14,19 +14,19 @@
 #define PB_TRACE_CELLS (PB_HISTORY_CELLS + PB_SPARE_CELLS + PB_FILTER_MAX_OUT / PB_CELL + 2)
 
 typedef struct {
-    int16_t wave[PB_TRACE_CELLS * PB_CELL];
-    int16_t peak[PB_TRACE_CELLS];        /* log2 of each cell's largest sharpness, Q8; 0 before the start */
-    uint8_t missing[PB_TRACE_CELLS + 2]; /* a bit for each wave sample that falls in a gap */
-    uint8_t hum[PB_TRACE_CELLS];         /* as pb_filter_run gives it */
     int32_t filled;
     pb_filter filter;
+    uint8_t missing[PB_TRACE_CELLS + 2]; /* a bit for each wave sample that falls in a gap */
+    uint8_t hum[PB_TRACE_CELLS];         /* as pb_filter_run gives it */
+    int16_t peak[PB_TRACE_CELLS];        /* log2 of each cell's largest sharpness, Q8; 0 before the start */
+    int16_t wave[PB_TRACE_CELLS * PB_CELL];
 } pb_lead;
 
 typedef struct {
-    pb_lead lead[PB_MAX_LEADS];
     int64_t origin_ms; /* the time of wave[0] */
     int32_t cell;      /* the current one */
     int32_t leads;
+    pb_lead lead[PB_MAX_LEADS];
 } pb_trace;
 
 void pb_trace_init(pb_trace *trace, pb_config config);

@@ -24,10 +24,7 @@ bool pb_ventricular_init(pb_ventricular *stage, pb_bytes tables)
     return pb_net_open(&stage->net, pb_tables_find(tables, VENTRICULAR_TAG), PB_VENTRICULAR_INPUTS) == OUTPUTS;
 }
 
-bool pb_ventricular_allows_learning(const pb_ventricular *stage)
-{
-    return !stage->sustained && !stage->open;
-}
+bool pb_ventricular_allows_learning(const pb_ventricular *stage) { return !stage->sustained && !stage->open; }
 
 static void emit_edge(const pb_ventricular *stage, pb_kind edge, int64_t time_ms, pb_sink *sink)
 {
@@ -65,7 +62,8 @@ void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier,
     bool fast = time_ms - before_ms <= PB_LONGEST_VT_RR_MS && before_ms;
     stage->last_ms = time_ms;
     /* The wearer's usual beat, after a pause, ends an episode more surely than the network can. */
-    bool late = !fast || (stage->intervals >= 2 && 2 * (int32_t)(time_ms - before_ms) > 3 * (stage->intervals_ms / stage->intervals));
+    bool late = !fast || (stage->intervals >= 2 &&
+                          2 * (int32_t)(time_ms - before_ms) > 3 * (stage->intervals_ms / stage->intervals));
     if (late && !stage->recent.unfamiliar) stage->evidence = stage->sustained = 0;
     bool repeats = classifier->morphology[0].repeats_other_shape || classifier->morphology[1].repeats_other_shape;
     if (stage->sustained ? fast || stage->open == PB_FLUTTER : stage->open && fast && repeats)

@@ -94,7 +94,7 @@ def recorded_clips(
 def _drawn_fibrillation(rng: np.random.Generator, n: int) -> Wave:
     """(2, n): from a flutter's steady sine to a fibrillation's narrow band of noise, at 4.4 to 8 Hz."""
     hertz, disorder = 4.4 * (8 / 4.4) ** rng.random() ** 1.5, rng.choice([0.1, 0.5, 1, 1])
-    slow = sosfilt(butter(2, rng.uniform(0.3, 1.2), fs=FS, output="sos"), rng.standard_normal((4, n + FS)))
+    slow = sosfilt(butter(2, rng.uniform(0.3, 2), fs=FS, output="sos"), rng.standard_normal((4, n + FS)))
     slow = slow[:, FS:] / slow.std()
     envelope = 1 - disorder + disorder * (slow[:2] + 1j * slow[2:]) + 0.3 * np.exp(6j * rng.random((2, 1)))
     wave = envelope * np.exp(2j * np.pi * hertz * np.arange(n) / FS)
@@ -109,7 +109,9 @@ def _sped_to_fibrillation(rng: np.random.Generator, leads: Wave) -> Wave | None:
     if speed > _FASTEST_PLAYBACK:
         return None
     samples = np.arange(leads.shape[1])
-    return np.array([np.interp(np.arange(0, len(samples), speed), samples, lead) for lead in leads], np.float32)
+    return np.array(
+        [np.interp(np.arange(0, len(samples), speed), samples, lead) for lead in leads], np.float32
+    )
 
 
 def ending_in_episodes(
@@ -123,7 +125,7 @@ def ending_in_episodes(
     donors = [donor for donor in donors if donor.episodes(_SHORTEST_EXCERPT_S)]
     for clip in clips:
         n, rhythm = int(FS * rng.uniform(10, 40)), int(Rhythm.FLUTTER)
-        if donors and rng.random() < 0.8:
+        if donors and rng.random() < 0.7:
             donor = donors[rng.integers(len(donors))]
             episodes = donor.episodes(_SHORTEST_EXCERPT_S)
             start_s, end_s, rhythm = episodes[rng.integers(len(episodes))]

@@ -1,8 +1,10 @@
 """Fitting the network to what the running core shows it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.neural_network import MLPClassifier
 
 from patchbeat.errors import InputError
@@ -19,35 +21,66 @@ from patchbeat.train.ventricular.teachers import Teachers
 
 _INPUTS = 80
 # A QRS's width is the main sign of its origin, so clips are hardly sped up or slowed down.
-_COMPOSED = Variety(
-    two_leads=0.6, noisy=0.4, snr_db=(-3, 27), sustained=(0.25, 0.17, 0.03), speeds=(0.88, 1.15), seconds=80
+_PLAIN = Variety(two_leads=0.6, noisy=0.4, snr_db=(0, 27), mishaps=False, speeds=(0.88, 1.15), seconds=80)
+_ANYTHING = replace(
+    _PLAIN,
+    snr_db=(-3, 27),
+    mishaps=True,
+    bundle_blocks=0.08,
+    sustained=(0.27, 0.13, 0.03),
+    slow_ventricular=0.25,
+    turns=0.1,
+    noise_only=0.03,
 )
-_BEFORE_EPISODES = Variety(two_leads=0.6, noisy=0.2, mishaps=False, speeds=(0.88, 1.15), seconds=25)
+# The two hardest cases get clips of their own: a VT that differs little from the wearer's usual beats,
+# and a fast bundle branch block that changes its shape.
+_OWN_VT = replace(
+    _PLAIN, two_leads=0.4, noisy=0.25, snr_db=(10, 30), sustained=(0.8, 0, 0), slow_ventricular=0.1
+)
+_FAST_BLOCK = replace(_PLAIN, grafts=0.05, bundle_blocks=0.6, turns=0.5, speeds=(1.05, 1.4))
+_BEFORE_EPISODES = replace(_PLAIN, noisy=0.2, seconds=25)
+_MANY_PVCS = 40
 # The network decides which beats the core learns from, and so what it is shown itself. Each round therefore
 # draws new clips, with the network of the round before in place, and adds them to those it has.
-_ROUNDS = (0.4, 1.0, 1.0)
-_SCHEDULE = [(3e-3, 2), (1e-3, 2), (2e-4, 1)]  # learning rate, epochs
+_ROUNDS = (0.25, 1.0, 1.0)
+_SCHEDULE = [(3e-3, 2), (1e-3, 2), (2e-4, 1), (3e-5, 1)]  # learning rate, epochs
+# By `Rhythm`. Real artifact and agonal rhythms are scarce, and a polymorphic VT should not pass for flutter.
+_RECORDED_WEIGHTS, _COMPOSED_WEIGHTS = np.array([2.0, 1.0, 0.7, 1.0]), np.array([1.0, 1.0, 0.7, 1.0])
+_Rows = tuple[NDArray[np.int16], NDArray[np.int8], NDArray[np.float64]]
+
+
+def _composed_clips(
+    sources: Sequence[Source], episodes: Sequence[RhythmSource], noise: NoiseBank, effort: float, seed: int
+) -> Iterator[Clip]:
+    yield from make_clips(sources, noise, _ANYTHING, 110 * effort, seed)
+    yield from make_clips(sources, noise, _FAST_BLOCK, 24 * effort, seed)
+    if ectopic := [source for source in sources if len(source.ventricular) > _MANY_PVCS]:
+        yield from make_clips(ectopic, noise, _OWN_VT, 46 * effort, seed)
+    before = make_clips(sources, noise, _BEFORE_EPISODES, 12 * effort, seed)
+    yield from ending_in_episodes(before, episodes, noise, seed)
 
 
 def _examples(
     teachers: Teachers, noise: NoiseBank, tables: dict[str, Tables], section: bytes, effort: float, seed: int
-) -> Iterator[Examples]:
-    """`tables` has, for each record's key, beat models that never saw its patient, as in use."""
+) -> Iterator[_Rows]:
+    """Features, labels and weights. `tables` has, for each key, beat models that never saw that patient."""
     episodes = [RhythmSource.load(record) for record in teachers.episodes]
 
-    def shown(clips: Iterator[Clip], beat_models: Tables) -> Examples:
-        return collect(clips, beat_models.replace({VENTRICULAR: section}), VENTRICULAR, "default", rhythm_at)
+    def shown(clips: Iterator[Clip], beat_models: Tables, weights: NDArray[np.float64]) -> _Rows:
+        models = beat_models.replace({VENTRICULAR: section})
+        features, labels = collect(clips, models, VENTRICULAR, "default", rhythm_at)
+        return features, labels, weights[labels]
 
-    for models in dict.fromkeys(tables[record.key] for record in teachers.beats):
+    for group, models in enumerate(dict.fromkeys(tables[record.key] for record in teachers.beats)):
         sources = [Source.load(record) for record in teachers.beats if tables[record.key] is models]
         share = effort * len(sources) / len(teachers.beats)
-        yield shown(make_clips(sources, noise, _COMPOSED, 130 * share, seed), models)
-        before = make_clips(sources, noise, _BEFORE_EPISODES, 10 * share, seed)
-        yield shown(ending_in_episodes(before, episodes, noise, seed), models)
-    for records, hours in ((teachers.episodes, 30), (teachers.bedside, 20), (teachers.handheld, 20)):
+        yield shown(
+            _composed_clips(sources, episodes, noise, share, 10 * seed + group), models, _COMPOSED_WEIGHTS
+        )
+    for records, hours in ((teachers.episodes, 24), (teachers.bedside, 14), (teachers.handheld, 10)):
         if records:
             clips = recorded_clips([RhythmSource.load(r) for r in records], noise, hours * effort, seed)
-            yield shown(clips, tables[records[0].key])
+            yield shown(clips, tables[records[-1].key], _RECORDED_WEIGHTS)
 
 
 def fit_network(
@@ -56,17 +89,17 @@ def fit_network(
     """The fitted network, and a sample of the last rows that it was fitted to."""
     tables = {key: run.held_out(key, ["beats"]) for key in teachers.keys}
     section = blank_network(_INPUTS, len(Rhythm))
-    gathered: list[Examples] = []
+    gathered: list[_Rows] = []
     network = MLPClassifier(
-        (32,), alpha=0.03, batch_size=256, warm_start=True, n_iter_no_change=1000, random_state=0
+        (32,), alpha=0.1, batch_size=512, warm_start=True, n_iter_no_change=1000, random_state=0
     )
     for seed, share in enumerate(_ROUNDS):
         gathered += _examples(teachers, noise, tables, section, share * effort, seed)
-        features, labels = (np.concatenate(parts) for parts in zip(*gathered, strict=True))
+        features, labels, weights = (np.concatenate(parts) for parts in zip(*gathered, strict=True))
         if len(np.unique(labels)) < len(Rhythm):
             raise InputError("These clips do not show every rhythm. Train with more effort, or more records.")
         for rate, epochs in _SCHEDULE:
             network.set_params(learning_rate_init=rate, max_iter=epochs)
-            fit_stage(network, as_float(features), labels, np.ones(len(labels)))
+            fit_stage(network, as_float(features), labels, weights)
         section = quantize(network)
     return network, (features[::20], labels[::20])

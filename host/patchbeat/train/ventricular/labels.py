@@ -12,6 +12,8 @@ from patchbeat.train.beats.clips import Clip
 from patchbeat.train.beats.examples import SKIP
 
 _PLAINLY_FAST_MS, _FAST_MS, _SLOW_MS, _SAGGING_MS = 530, 600, 630, 750
+_VERY_FAST_MS = 340
+_BUSY = 0.27  # the mean slope over the steepest: 0.64 for a sine
 _BEATLESS_MS = 2500
 _SHORTEST_RUN_MS = 1500  # a shorter run fills little of the window, and the beats' labels find it
 
@@ -57,9 +59,23 @@ def _from_beats(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
     ).astype(np.int8)
 
 
+def _is_wide_and_very_fast(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Where a composed conducted tachycardia has no baseline left. It cannot be told from VT, and must not
+    teach the network to let VT pass."""
+    composed = clip.beats_ms[clip.symbols == "n"]
+    if len(composed) < 3 or np.median(np.diff(composed)) > _VERY_FAST_MS:
+        return np.zeros(len(times), bool)
+    first, last = np.rint(composed[[0, -1]] * clip.fs / 1000).astype(int)
+    wave, step = np.nan_to_num(clip.signal[first:last]), round(0.016 * clip.fs)
+    slopes = np.abs(wave[step:] - wave[:-step])
+    busy = np.all(slopes.mean(axis=0) > _BUSY * np.percentile(slopes, 99, axis=0))
+    return within(times, composed[None, [0, -1]]) & busy
+
+
 def rhythm_at(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
     """The `Rhythm` at each time in ms, or `SKIP` where it is not known."""
     labels = _from_beats(clip, times)
+    labels[_is_wide_and_very_fast(clip, times)] = SKIP
     for spans, rhythm in clip.rhythms if isinstance(clip, RhythmClip) else ():
         labels[within(times, spans)] = rhythm
     return labels

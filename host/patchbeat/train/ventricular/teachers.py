@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from patchbeat.data import Database, LabelledRecord
 from patchbeat.data.splits import third_of
 from patchbeat.evaluate.dangerous import has_ventricular_labels
 from patchbeat.train.beats import teaches_beats
 
+_SUSTAINED_S = 6.0
 _HANDHELD_STEP = 3  # a third of the 2017 Challenge's thousands of recordings shows its noise well enough
 
 
@@ -20,9 +23,13 @@ def _is_free_of_episodes(record: LabelledRecord) -> bool:
 
 
 def _shows_episodes(record: LabelledRecord) -> bool:
-    """Where beats are annotated, a VT is known from them. Flutter has none."""
-    marked = record.rhythm_file is not None and has_ventricular_labels(record)
-    return marked and (record.beats is None or len(record.flutter) > 0)
+    """Short runs among annotated beats are seen often enough in the clips made of those beats."""
+    if record.rhythm_file is None or not has_ventricular_labels(record):
+        return False
+    return (
+        record.beats is None
+        or np.ptp(np.concatenate([record.vt, record.flutter]), axis=1).max() > _SUSTAINED_S
+    )
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Teachers:
     beats: list[LabelledRecord]
     """With audited beats, from which tachycardias are composed."""
     episodes: list[LabelledRecord]
-    """With real episodes that are marked by their rhythm alone."""
+    """With real episodes, marked by their rhythm."""
     bedside: list[LabelledRecord]
     handheld: list[LabelledRecord]
     """These two have no episode, and much real artifact."""
