@@ -1,7 +1,7 @@
 """The numbers of the protocol (docs/protocol.md). The host imports them from here."""
 
 VERSION = 1
-FIRMWARE = "0.1.0"
+FIRMWARE = "0.2.0"
 
 HEADER = 9
 OVERHEAD = 13

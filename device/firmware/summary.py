@@ -10,7 +10,7 @@ from .ring import zeros
 from .tape import Tape
 
 _BEAT, _LABEL, _ONSET, _OFFSET = 1, 2, 4, 5
-_AF, _FLUTTER, _UNREADABLE, _V, _S = b"AFUVS"  # V is both a label and the span of VT
+_AF, _FLUTTER, _POSSIBLE_PAUSE, _UNREADABLE, _V, _S = b"AFQUVS"  # V is both a label and the span of VT
 _ROWS = 38  # minutes that fill one page
 _STRIP_BEFORE_S = 8
 _STRIP_AFTER_S = 2
@@ -42,7 +42,7 @@ class Summary:
         self._clear_minute()
         self._vt_from = -1  # the start of a VT that is under way and still short
         self._vt_rate = self._unlisted = self._unlisted_at = 0
-        self._vt_listed = False
+        self._vt_listed = self._doubt_listed = False
         self._short_vt_pages = keeper.log.size // _SHORT_VT_SHARE if keeper.log else 0
         self._short_vt_floor = self._short_vt_pages // 2  # their strips leave this much for their notes
         self._next_strip = zeros(_SLOTS)  # the row from which each gets a strip again
@@ -82,6 +82,12 @@ class Summary:
                     self._in_af = kind == _ONSET
                 elif code == _FLUTTER:
                     self._in_flutter = kind == _ONSET
+                elif code == _POSSIBLE_PAUSE:
+                    # An electrode can come and go for days, and must not crowd out the minutes.
+                    if kind == _ONSET:
+                        self._doubt_listed = self._has_room()
+                    if not self._doubt_listed:
+                        return
                 self._note_finding(kind, code, row, detail)
                 if kind == _ONSET:
                     self._strip(code % _SLOTS, _STRIP_EVERY_S)

@@ -94,6 +94,14 @@ def test_a_dead_lead_is_a_possible_pause_with_a_strip_of_its_start(tmp_path):
     assert possible.duration == pytest.approx(20, abs=2) and kept(recording, 29.5, 35)
 
 
+def test_an_electrode_that_comes_and_goes_leaves_room_for_the_minutes(tmp_path):
+    signal = grave.record(grave.sinus(2400)).signal.copy()
+    signal[np.arange(len(signal)) % (12 * grave.FS) > 7 * grave.FS] = 0
+    path, pages = offloaded(pb.Recording.from_array(signal, grave.FS), tmp_path, 32)
+    assert 0 < len(events(pb.read(path), "Possible pause")) < 100
+    assert len(read_summary(path)) >= 33 and pages < 32
+
+
 def test_flutter_is_an_event_and_its_waves_stay_out_of_the_minutes(tmp_path):
     signal = grave.record(grave.sinus(150)).signal.copy()
     t = np.arange(80 * grave.FS) / grave.FS
