@@ -147,14 +147,17 @@ static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
     if (pb_rule_refractory(candidate, since_ms, &own->last_shape, own->last_size)) return;
     bool obvious = candidate->obvious && since_ms >= 2 * PB_REFRACTORY_MS;
     bool outdone = detector->leader_logit && pb_queued(detector, detector->leader)->obvious;
+    int32_t periodicity = 0;
     if (!(obvious || outdone) || sink->tap) {
-        pb_sequence_describe(detector, trace, position, features);
+        periodicity = pb_sequence_describe(detector, trace, position, features);
         pb_show(sink, SEQUENCE_TAG, pb_trace_unwrap(trace, candidate->time), features, PB_SEQUENCE_INPUTS);
         pb_net_run(&detector->sequence, features, logits);
     }
     if (outdone) return;
     if (obvious) logits[0] = PB_OBVIOUS_LOGIT;
-    if (pb_rule_after_silence(candidate, since_ms, logits[0])) logits[0] = (int16_t)pb_min(logits[0], 0);
+    if (pb_rule_timing_alone(candidate, logits[0]) ||
+        pb_rule_after_silence(&own->profile, candidate, since_ms, logits[0], periodicity))
+        logits[0] = (int16_t)pb_min(logits[0], 0);
     if (logits[0] > detector->leader_logit) {
         detector->leader = position;
         detector->leader_logit = logits[0];

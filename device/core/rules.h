@@ -8,12 +8,14 @@
 #include "candidate.h"
 
 #define PB_REFRACTORY_MS 200
-#define PB_SHORTEST_CYCLE_MS 160 /* 375 bpm, which leaves room for jitter at 300 */
+#define PB_SHORTEST_CYCLE_MS 160  /* 375 bpm, which leaves room for jitter at 300 */
+#define PB_VERY_SURE (3 * PB_ONE) /* a logit */
 
 typedef enum {
     PB_RULE_NEAR_COPY,
     PB_RULE_FALSE_START,
     PB_RULE_REFRACTORY,
+    PB_RULE_TIMING_ALONE,
     PB_RULE_AFTER_SILENCE,
     PB_RULE_FIRST_NOT_EARLY,
 } pb_rule;
@@ -50,13 +52,24 @@ static inline bool pb_rule_refractory(const pb_candidate *peak, int32_t since_ms
            (pb_likeness(shape, &peak->shape) < PB_SAME_SHAPE || pb_abs(peak->size - size) > PB_ONE / 2);
 }
 
-/* Noise now and then looks a little like a beat. After a silence, a peak in noise is no beat unless a network is sure.
- */
-static inline bool pb_rule_after_silence(const pb_candidate *candidate, int32_t since_ms, int32_t logit)
+/* Noise always has a peak where a beat is due, and P waves keep time too. So a peak whose shape and match speak
+ * clearly against it is no beat, unless the sequence network is sure. */
+static inline bool pb_rule_timing_alone(const pb_candidate *peak, int32_t logit)
 {
-    enum { SILENCE_MS = 2200, VERY_SURE = 3 * PB_ONE };
-    return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > SILENCE_MS &&
-           candidate->size - candidate->surround < PB_QUIET && pb_max(logit, candidate->score) < VERY_SURE;
+    enum { UNLIKELY = -5 * PB_ONE / 2 };
+    return pb_rule_is_on(PB_RULE_TIMING_ALONE) && peak->score < UNLIKELY && logit < PB_VERY_SURE;
+}
+
+/* Noise now and then looks a little like a beat, and one false beat makes the next likelier. After a silence, a
+ * peak in noise is therefore no beat unless a network is sure of it, the wave repeats itself (see
+ * pb_sequence_describe), or a strong series of the wearer's calm beats leads to it. */
+static inline bool pb_rule_after_silence(const pb_profile *profile, const pb_candidate *peak, int32_t since_ms,
+                                         int32_t logit, int32_t periodicity)
+{
+    enum { SILENCE_MS = 2200, PERIODIC = 2 * PB_ONE, STRONG_SERIES = 3 * PB_ONE };
+    return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > SILENCE_MS && peak->size - peak->surround < PB_QUIET &&
+           pb_max(logit, peak->score) < PB_VERY_SURE && periodicity < PERIODIC &&
+           (!profile->calm.size || peak->link.support < STRONG_SERIES);
 }
 
 /* With no interval before it, nothing shows that a beat is early, so it is not labelled S. */

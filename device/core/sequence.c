@@ -152,9 +152,9 @@ static int32_t periodicity(const int16_t *wave, int lag)
 }
 
 /* A smooth tachycardia has no peak that looks like a beat by itself. It shows in that each cycle repeats the
- * last, and its troughs in that they are the beat before turned over. */
-static void describe_repeats(const pb_detector *detector, const pb_trace *trace, const pb_candidate *self,
-                             int32_t since_ms, int16_t *f)
+ * last, and its troughs in that they are the beat before turned over. Returns the periodicity. */
+static int32_t describe_repeats(const pb_detector *detector, const pb_trace *trace, const pb_candidate *self,
+                                int32_t since_ms, int16_t *f)
 {
     const pb_witness *own = &detector->witness[self->lead];
     neighbour copy = {NULL, PB_NO_SCORE, PB_LOOK_AHEAD_MS};
@@ -171,16 +171,17 @@ static void describe_repeats(const pb_detector *detector, const pb_trace *trace,
     *f++ = (int16_t)(copy.candidate ? pb_closeness(pb_likeness(&copy.candidate->shape, &self->shape)) : 0);
     *f++ = pb_feature(cycle - TYPICAL_INTERVAL);
     *f++ = pb_feature(2 * (pb_log_interval(since_ms) - cycle));
-    *f++ = pb_feature(copy.candidate ? periodicity(wave, (copy.after_ms + 4) / 8) : 0);
+    int32_t repeats = *f++ = pb_feature(copy.candidate ? periodicity(wave, (copy.after_ms + 4) / 8) : 0);
     *f++ = (int16_t)as_last;
     *f++ = (int16_t)pb_closeness(as_last);
     *f++ = pb_feature(own->last_size ? (self->size - own->last_size) / 2 : 0);
     *f++ = pb_feature(self->gain / 2);
     *f++ = pb_feature(own->profile.calm.size ? (self->size - own->profile.calm.size) / 2 : 0);
     *f = pb_feature((self->size - self->sway) / 2);
+    return repeats;
 }
 
-void pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *f)
+int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *f)
 {
     const pb_candidate *self = pb_queued(detector, position);
     const pb_witness *own = &detector->witness[self->lead], *other = &detector->witness[!self->lead];
@@ -211,12 +212,13 @@ void pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, ui
     *f++ = pb_feature(noise_ahead / 2);
 
     /* A lead that shows no ECG counts as absent, but for how large it is at this instant. */
-    describe_repeats(detector, trace, self, since_ms, describe_series(detector, self, since_ms, f + 8));
+    int32_t repeats =
+        describe_repeats(detector, trace, self, since_ms, describe_series(detector, self, since_ms, f + 8));
     memset(f, 0, 8 * sizeof *f);
-    if (trace->leads == 1) return;
+    if (trace->leads == 1) return repeats;
     const int16_t *peak = trace->lead[!self->lead].peak + cell;
     int32_t there = pb_max(peak[0], peak[1]), surround = mean_size(peak - 8);
-    if (there <= PB_ONE) return;
+    if (there <= PB_ONE) return repeats;
     *f++ = PB_ONE;
     *f++ = other->trust;
     *f++ = (int16_t)((around.twin.score - PB_NO_SCORE) / 6);
@@ -225,4 +227,5 @@ void pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, ui
     *f++ = (int16_t)(pb_above_level(&other->profile, there) / 2);
     *f++ = (int16_t)(pb_above_level(&other->profile, surround) / 2);
     *f = pb_feature((there - surround) / 2);
+    return repeats;
 }

@@ -9,8 +9,9 @@
 #define PB_LOOK_AHEAD_MS 1000
 #define PB_NO_SCORE (-8 * PB_ONE)
 
-/* Fills in the features of the candidate at this position in the queue. */
-void pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *features);
+/* Fills in the features of the candidate at this position in the queue. Returns one of them: how
+ * closely the wave around it repeats, as log2 of its slope over the change from cycle to cycle, Q8. */
+int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *features);
 
 /* log2 of an interval in ms, Q8, held to 0.1 to 4 s. */
 static inline int32_t pb_log_interval(int32_t ms) { return pb_log2((uint32_t)pb_clamp(ms, 100, 4000)); }

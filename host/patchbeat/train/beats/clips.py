@@ -45,6 +45,8 @@ class Variety:
     bundle_blocks: float = 0.05
     sustained: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The shares of clips that get a ventricular tachycardia, a conducted one and a standstill."""
+    wide_rhythms: float = 0.0
+    """The share of clips in which wide beats at an ordinary rate take the place of the wearer's own."""
     turns: float = 0.0
     """The share of clips in which the leads take other axes for a while, as when the wearer turns over."""
     noise_only: float = 0.0
@@ -117,7 +119,10 @@ def _make_clip(
         hearts.block_heart(draft)
     elif rng.random() < variety.grafts:
         hearts.graft_ectopics(draft, sources)
-    _add_sustained_rhythm(draft, sources, noise, variety)
+    if variety.wide_rhythms and rng.random() < variety.wide_rhythms:
+        sustained.add_wide_rhythm(draft, sources)
+    else:
+        _add_sustained_rhythm(draft, sources, noise, variety)
     _add_mishaps(draft, noise, variety)
     # Claiming another rate speeds the heart up or slows it down, and costs nothing.
     fs = FS * (1.0 if rng.random() < 0.4 else float(np.exp(rng.uniform(*np.log(variety.speeds)))))

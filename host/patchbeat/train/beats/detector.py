@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.neural_network import MLPClassifier
 
 from patchbeat.tables import Tables
 from patchbeat.train.beats.clips import Variety, make_clips
-from patchbeat.train.beats.examples import collect, is_beat
+from patchbeat.train.beats.examples import Examples, collect, is_beat
 from patchbeat.train.beats.fitting import fit, new_network
 from patchbeat.train.beats.noise import NoiseBank
 from patchbeat.train.beats.source import Source
@@ -16,22 +18,36 @@ from patchbeat.train.network import blank_network, pack_layers, quantize
 
 _INPUTS = {"SHAP": 80, "MTCH": 48, "SEQN": 64}
 _EARLIER_LOGIT = {"MTCH": 18, "SEQN": 0}  # the input that holds a quarter of the stage before's answer
-_ONE_LEAD = Variety(sustained=(0.08, 0.03, 0.08), turns=0.2)
-_EITHER = replace(_ONE_LEAD, two_leads=0.4)
-_OR_NONE = replace(_EITHER, noise_only=0.03)
+_HARSH = Variety(
+    sustained=(0.09, 0.03, 0.1),
+    wide_rhythms=0.06,
+    turns=0.2,
+    bundle_blocks=0.1,
+    speeds=(0.68, 1.4),
+    two_leads=0.4,
+)
+_VARIETY = {"SHAP": replace(_HARSH, two_leads=0), "MTCH": _HARSH, "SEQN": replace(_HARSH, noise_only=0.03)}
+# Most of a real recording is clean, and its few hard beats would be drowned by the errors in made-up noise.
+_MILD = replace(_HARSH, noisy=0.25, snr_db=(10, 26), mishaps=False, sustained=(0.06, 0.01, 0.06), grafts=0.1)
+_MILD_SHARE, _MILD_WEIGHT = 0.35, 3.0
+# SHAP knows its own patients' beats too well, so the later networks would learn to reject whatever it doubts, and
+# with that every beat of some new patients. They also see the answers of copies that know only a few patients.
+_WEAK_COPIES, _WEAK_HOURS, _WEAK_SHARE = 4, 15, 0.25
 _FIRST, _LATER, _LAST = [(3e-3, 2), (3e-3, 4)], [(2e-3, 4)], [(1e-3, 4), (3e-4, 3), (1e-4, 1)]
 # Every round draws so many hours of new clips.
 # Later networks change what the core learns as it runs, so they get several.
 _ROUNDS = [
-    ("SHAP", _ONE_LEAD, 75, _FIRST),
-    ("SHAP", _ONE_LEAD, 150, _LATER),
-    ("SHAP", _ONE_LEAD, 200, _LAST),
-    ("MTCH", _EITHER, 50, _FIRST),
-    ("SEQN", _OR_NONE, 75, _FIRST),
-    ("MTCH", _EITHER, 100, _LAST),
-    ("SEQN", _OR_NONE, 125, _LATER),
-    ("SEQN", _OR_NONE, 200, _LAST),
+    ("SHAP", 75, _FIRST),
+    ("SHAP", 150, _LATER),
+    ("SHAP", 250, _LAST),
+    ("MTCH", 50, _FIRST),
+    ("SEQN", 75, _FIRST),
+    ("MTCH", 150, _LAST),
+    ("SEQN", 150, _LATER),
+    ("SEQN", 250, _LAST),
 ]
+_FEWEST_HOURS = 0.1  # of one kind of clip, so that the smallest effort still gives it rows
+_HIDDEN = {"SHAP": (32, 16), "MTCH": (16, 16), "SEQN": (32, 16)}
 
 
 def _passing_on(tag: str) -> bytes:
@@ -40,16 +56,58 @@ def _passing_on(tag: str) -> bytes:
     return pack_layers([(weights, np.zeros(1))])
 
 
+def _weak_shape_networks(
+    sources: Sequence[Source], noise: NoiseBank, tables: Tables, effort: float
+) -> list[bytes]:
+    sections = []
+    for first in range(min(_WEAK_COPIES, len(sources))):
+        network = new_network(*_HIDDEN["SHAP"])
+        clips = make_clips(
+            sources[first::_WEAK_COPIES],
+            noise,
+            _VARIETY["SHAP"],
+            max(_WEAK_HOURS * effort, _FEWEST_HOURS),
+            200 + first,
+        )
+        fit(network, collect(clips, tables, "SHAP", "beats", is_beat), _FIRST + _LAST)
+        sections.append(quantize(network))
+    return sections
+
+
+def _examples(
+    sources: Sequence[Source], noise: NoiseBank, tag: str, variants: Sequence[tuple[Tables, float]], seed: int
+) -> tuple[Examples, NDArray[np.float32]]:
+    """Rows from harsh and mild clips, and their weights. Each variant is tables, and the hours to run them for."""
+    mild = replace(_MILD, two_leads=_VARIETY[tag].two_leads)
+    kinds = (_VARIETY[tag], 1 - _MILD_SHARE, 1.0), (mild, _MILD_SHARE, _MILD_WEIGHT)
+    rows, labels, weights = [], [], []
+    for number, ((tables, hours), (variety, share, weight)) in enumerate(product(variants, kinds)):
+        clips = make_clips(
+            sources, noise, variety, max(hours * share, _FEWEST_HOURS), 1000 * (seed + 2) + number
+        )
+        features, truth = collect(clips, tables, tag, "beats", is_beat)
+        rows.append(features)
+        labels.append(truth)
+        weights.append(np.full(len(truth), weight, np.float32))
+    return (np.concatenate(rows), np.concatenate(labels)), np.concatenate(weights)
+
+
 def train_detector(sources: Sequence[Source], noise: NoiseBank, effort: float) -> dict[str, MLPClassifier]:
     """The fitted networks by their tags."""
-    networks = {"SHAP": new_network(32, 16), "MTCH": new_network(16, 16), "SEQN": new_network(32, 16)}
+    networks = {tag: new_network(*hidden) for tag, hidden in _HIDDEN.items()}
     untrained = {
         "SHAP": blank_network(_INPUTS["SHAP"], logit=-20),
         **{tag: _passing_on(tag) for tag in _EARLIER_LOGIT},
     }
     tables = Tables(untrained)
-    for seed, (tag, variety, hours, schedule) in enumerate(_ROUNDS):
-        clips = make_clips(sources, noise, variety, hours * effort, seed)
-        fit(networks[tag], collect(clips, tables, tag, "beats", is_beat), schedule)
+    weak = _weak_shape_networks(sources, noise, tables, effort)
+    for seed, (tag, hours, schedule) in enumerate(_ROUNDS):
+        weak_hours = 0 if tag == "SHAP" else hours * effort * _WEAK_SHARE
+        variants = [(tables, hours * effort - weak_hours)]
+        variants += [
+            (tables.replace({"SHAP": section}), weak_hours / len(weak)) for section in weak if weak_hours
+        ]
+        examples, weights = _examples(sources, noise, tag, variants, seed)
+        fit(networks[tag], examples, schedule, weights)
         tables = tables.replace({tag: quantize(networks[tag])})
     return networks

@@ -1,6 +1,7 @@
 """Fitting one of the core's small networks."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.neural_network import MLPClassifier
 
 from patchbeat.train.beats.examples import Examples
@@ -15,8 +16,10 @@ def new_network(*hidden: int, decay: float = 1e-3) -> MLPClassifier:
     )
 
 
-def fit(network: MLPClassifier, examples: Examples, schedule: list[tuple[float, int]]) -> None:
-    """Train on, for each (learning rate, epochs) of `schedule`.
+def fit(
+    network: MLPClassifier, examples: Examples, schedule: list[tuple[float, int]], weights: ArrayLike = 1.0
+) -> None:
+    """Train on, for each (learning rate, epochs) of `schedule`. `weights` are the rows' shares of the loss.
 
     Most rows are obvious to a network that has had some training. It gets a sample of those, weighted to
     stand for them all, so that its time goes to the hard ones and its probabilities stay true.
@@ -33,4 +36,4 @@ def fit(network: MLPClassifier, examples: Examples, schedule: list[tuple[float, 
         chosen = np.flatnonzero(rng.random(len(labels)) < chance)
         chosen = np.union1d(chosen, np.unique(labels, return_index=True)[1])  # a warm start needs every class
         network.set_params(learning_rate_init=rate, max_iter=epochs, batch_size=min(512, len(chosen)))
-        fit_stage(network, features[chosen], labels[chosen], 1 / chance[chosen])
+        fit_stage(network, features[chosen], labels[chosen], np.divide(weights, chance)[chosen])

@@ -19,9 +19,9 @@ _REACH = np.arange(-int(0.16 * FS), int(0.5 * FS))
 _QRS_END = int(0.08 * FS)  # samples after the peak, from where a fast rate shortens the beat
 
 
-def _stretch(draft: Draft) -> slice:
-    """All of the draft, or a part that starts just after a beat."""
-    if draft.rng.random() < 0.2 or len(draft.beats) < 4:
+def _stretch(draft: Draft, whole: float = 0.2) -> slice:
+    """All of the draft, with the chance `whole`, or else a part that starts just after a beat."""
+    if draft.rng.random() < whole or len(draft.beats) < 4:
         return slice(0, draft.n)
     first = int(draft.rng.choice(draft.beats[: len(draft.beats) * 2 // 3])) + draft.samples(0.15, 0.4)
     length = int(FS * np.exp(draft.rng.uniform(np.log(3), np.log(200))))
@@ -93,9 +93,9 @@ def _shortened(wave: NDArray[np.floating], cycle: float, share: float) -> NDArra
     return wave * np.clip(np.minimum(_REACH - first, last - _REACH) / 8, 0, 1)
 
 
-def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str) -> slice:
+def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str, whole: float = 0.2) -> slice:
     """Fills a stretch with one beat, whose intervals scatter by this share and drift a little."""
-    rng, stretch, cycle = draft.rng, _stretch(draft), 60 * FS / bpm
+    rng, stretch, cycle = draft.rng, _stretch(draft, whole), 60 * FS / bpm
     count = int((stretch.stop - stretch.start) / cycle * 1.3) + 2
     drift = rng.choice([0, 0.05]) * np.sin(np.arange(count) / rng.uniform(5, 60))
     intervals = np.maximum(cycle * np.exp(rng.normal(drift, scatter)), 0.18 * FS)
@@ -120,7 +120,7 @@ def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str) -
 
 def _add_smooth_tachycardia(draft: Draft, bpm: float) -> slice:
     """Fills a stretch with a sine and a little of its harmonics, in which no QRS can be told from a T wave."""
-    rng, stretch = draft.rng, _stretch(draft)
+    rng, stretch = draft.rng, _stretch(draft, 0.4)
     _clear(draft, stretch)
     steps = np.arange(stretch.stop - stretch.start)
     knots = np.arange(0, len(steps) + FS, FS // 2)
@@ -163,7 +163,7 @@ def add_ventricular_tachycardia(draft: Draft, sources: Sequence[Source]) -> None
     rng = draft.rng
     bpm = rng.uniform(105, 250)
     draft.fastest = 270 / bpm
-    if rng.random() < 0.25:
+    if rng.random() < 0.3:
         stretch = _add_smooth_tachycardia(draft, bpm)
     else:
         beat = _ventricular_beat(draft, sources)
@@ -172,6 +172,15 @@ def add_ventricular_tachycardia(draft: Draft, sources: Sequence[Source]) -> None
         stretch = _repeat(draft, beat, bpm, rng.choice([0.002, 0.015, 0.05]), "V")
     if rng.random() < 0.5:
         _add_p_waves(draft, stretch, 0.15)
+
+
+def add_wide_rhythm(draft: Draft, sources: Sequence[Source]) -> None:
+    """Put in wide beats at 35 to 105 bpm, as an idioventricular rhythm, pacing or a bundle branch block gives."""
+    rng = draft.rng
+    beat, bpm = _ventricular_beat(draft, sources), rng.uniform(35, 105)
+    stretch = _repeat(draft, beat, bpm, rng.choice([0.01, 0.04, 0.15]), "V", whole=0.6)
+    if rng.random() < 0.5:
+        _add_p_waves(draft, stretch, 0.2)
 
 
 def add_conducted_tachycardia(draft: Draft) -> None:

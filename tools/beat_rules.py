@@ -1,0 +1,113 @@
+"""`python -m tools.beat_rules` measures each hand rule in device/core/rules.h, by building the core without it.
+
+It needs gcc, and the databases mitdb, svdb, qtdb and nstdb. Every record is scored on lead 0 by models that
+never saw its patient. DS2 and the set-aside patients are left out, so that they choose no rule.
+"""
+
+import re
+import subprocess
+import sysconfig
+import tempfile
+from dataclasses import dataclass
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+import patchbeat as pb
+from patchbeat.analysis import run_chain
+from patchbeat.data import LabelledRecord, open_database
+from patchbeat.data.splits import DS2, is_set_aside
+from patchbeat.evaluate.beats import has_beats_to_score
+from patchbeat.evaluate.matching import TOLERANCE_S, match_beats
+from patchbeat.folds import held_out_tables
+from patchbeat.result import Analysis, within
+from patchbeat.tables import Tables
+
+DEVICE = Path(__file__).parents[1] / "device"
+PIECE_S = 30
+
+
+@dataclass(frozen=True)
+class Score:
+    whole: list[int]
+    """Missed and false beats in each record."""
+    pieces: int
+    """The same when the core starts afresh every `PIECE_S`."""
+    wrong_s: int
+    """Beats wrongly labelled S, or not labelled so, in those pieces."""
+    stress: int
+    noise: int
+
+
+def _build(rules_off: int, folder: Path) -> ModuleType:
+    name = f"_core_without_{rules_off}"
+    sources = [*(DEVICE / "core").glob("*.c"), *(DEVICE / "bindings" / "cpython").glob("*.c")]
+    flags = ["-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden"]
+    flags += [f"-I{DEVICE / 'core'}", f"-I{sysconfig.get_path('include')}"]
+    flags += [f"-DPB_MODULE={name}", f"-DPB_RULES_OFF={rules_off}"]
+    subprocess.run(["gcc", *flags, *sources, "-o", folder / f"{name}.so"], check=True)
+    spec = spec_from_file_location(name, folder / f"{name}.so")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _analyze(recording: pb.Recording, tables: Tables, build: ModuleType) -> Analysis:
+    events, _ = run_chain(recording, tables=tables, build=build)
+    return Analysis(events, recording.fs, recording.duration, tables.hash)
+
+
+def _errors(record: LabelledRecord, build: ModuleType, piece_s: float) -> tuple[int, int]:
+    """Missed and false beats, and mistakes about S."""
+    assert record.beats is not None and record.symbols is not None
+    signal, tables = record.recording().signal[:, 0], held_out_tables(record.key)
+    starts = range(0, len(signal), round(piece_s * record.fs))
+    pieces = (pb.Recording.from_array(signal[first : first + starts.step], record.fs) for first in starts)
+    results = [_analyze(piece, tables, build) for piece in pieces]
+    beats = np.concatenate([result.beats + first for result, first in zip(results, starts, strict=True)])
+    labels = np.concatenate([result.labels for result in results])
+    in_truth, in_result = match_beats(record.beats, beats, TOLERANCE_S * record.fs)
+    wrong = np.append(np.delete(record.beats, in_truth), np.delete(beats, in_result)) / record.fs
+    wrong_s = np.isin(record.symbols[in_truth], list("AaJS")) != (labels[in_result] == "S")
+    return int(np.sum(~within(wrong, record.flutter))), int(wrong_s.sum())
+
+
+def _score(build: ModuleType) -> Score:
+    databases = {name: open_database(name) for name in ("mitdb", "svdb", "qtdb", "nstdb")}
+    scored = [r for database in databases.values() for r in database.records if not is_set_aside(r.key)]
+    scored = [record for record in scored if record.name not in DS2 and has_beats_to_score(record)]
+    clean = [record for record in scored if record.database != "nstdb"]
+    pieces, wrong_s = np.sum([_errors(record, build, PIECE_S) for record in clean], axis=0).tolist()
+    noises = [pb.read(databases["nstdb"].folder / f"{kind}.hea").select(0) for kind in ("em", "ma", "bw")]
+    return Score(
+        whole=[_errors(record, build, record.duration)[0] for record in clean],
+        pieces=pieces,
+        wrong_s=wrong_s,
+        stress=sum(_errors(r, build, r.duration)[0] for r in scored if r.database == "nstdb"),
+        noise=sum(len(_analyze(noise, held_out_tables("nstdb/em"), build).beats) for noise in noises),
+    )
+
+
+def main() -> None:
+    """Print a Markdown table with a row for the whole core and one for each rule that is left out."""
+    rules = re.findall(r"^ +PB_RULE_(\w+),", (DEVICE / "core" / "rules.h").read_text(), re.M)
+    print("| Without | Errors | Records better / worse | Errors in pieces | Wrong S in pieces ", end="")
+    print("| `nstdb` errors | Beats in noise |\n|---|--:|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        scores = {"no rule": _score(_build(0, Path(folder)))}
+        scores |= {
+            f"`{rule.lower()}`": _score(_build(1 << bit, Path(folder))) for bit, rule in enumerate(rules)
+        }
+    for name, score in scores.items():
+        change = np.subtract(score.whole, scores["no rule"].whole)
+        cells = [f"{sum(score.whole):,}", f"{np.sum(change < 0)} / {np.sum(change > 0)}"]
+        cells += [f"{count:,}" for count in (score.pieces, score.wrong_s, score.stress, score.noise)]
+        print(f"| {name} | {' | '.join(cells)} |")
+    print(f"\n{len(change)} records")
+
+
+if __name__ == "__main__":
+    main()
