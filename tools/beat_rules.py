@@ -1,4 +1,4 @@
-"""`python -m tools.beat_rules` measures each hand rule in device/core/rules.h, by building the core without it.
+"""`python -m tools.beat_rules` measures each rule in device/core/rules.h, by building the core without it.
 
 It needs gcc, and the databases mitdb, svdb, qtdb and nstdb. Every record is scored on lead 0 by models that
 never saw its patient. DS2 and the set-aside patients are left out, so that they choose no rule.

@@ -7,7 +7,7 @@ enum {
     STEEPEST = 4095,   /* in those units: the energy of 16 such samples stays below 2^28 */
 };
 
-void pb_calm_keep(pb_calm *calm, const pb_bank *bank, int slot)
+void pb_calm_keep(pb_calm *calm, const pb_bank *bank, int slot, int32_t height)
 {
     const int8_t *middle = bank->shape[slot].at + PB_SHAPE / 2;
     int32_t energy = 1, sharpness = 0;
@@ -22,6 +22,7 @@ void pb_calm_keep(pb_calm *calm, const pb_bank *bank, int slot)
         (int16_t)(bank->size[slot] + pb_log2((uint32_t)energy) / 2 - pb_log2((uint32_t)pb_abs(sharpness)));
     memcpy(calm->share, bank->share, sizeof calm->share);
     if (calm->size && slot != pb_bank_commonest(bank) && slot != calm->usual) return;
+    calm->height += (int16_t)((height - calm->height) >> (calm->size ? 2 : 0));
     calm->usual = (uint8_t)slot;
     calm->size = bank->size[slot];
 }

@@ -16,6 +16,7 @@ typedef struct {
     int16_t length[PB_SLOTS]; /* the same of the beats' slope: log2 of uV, Q8 */
     int16_t share[PB_SLOTS];  /* as in pb_bank */
     int16_t size;             /* of the usual beat; 0 until one is known */
+    int16_t height;           /* of the usual beat: log2 of uV from peak to peak, Q8 */
     uint8_t usual;            /* its slot */
 } pb_calm;
 
@@ -27,8 +28,8 @@ typedef struct {
     int16_t shift;     /* samples */
 } pb_fit;
 
-/* Copies one slot of the running templates. */
-void pb_calm_keep(pb_calm *calm, const pb_bank *bank, int slot);
+/* Copies one slot of the running templates, just after a beat of this height was added to it. */
+void pb_calm_keep(pb_calm *calm, const pb_bank *bank, int slot, int32_t height);
 
 /* Fits each template within `reach` samples of `wave`. An empty slot's fit is all 0. calm->size must not be 0. */
 void pb_calm_search(const pb_calm *calm, const int16_t *wave, int reach, pb_fit fits[PB_SLOTS]);

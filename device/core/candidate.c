@@ -12,11 +12,11 @@ enum {
     RUNNING_INPUTS = 32,
     CALM_INPUTS = 16,
     MATCH_INPUTS = RUNNING_INPUTS + CALM_INPUTS,
-    SMALLEST_SIZE = 1106,   /* a sharpness of 20 uV: an R wave of about 12 uV */
-    GATE = 1000,            /* peaks under 1/15 of the beats are not looked at */
-    HOPELESS = -7 * PB_ONE, /* a logit below which the later networks are skipped */
-    NEAR_COPY_GAIN = 4 * PB_ONE,
-    CREDIT = 7, /* beats that may pass as obvious before one is checked again */
+    SMALLEST_SIZE = 1106,        /* a sharpness of 20 uV: an R wave of about 12 uV */
+    GATE = 1000,                 /* peaks under 1/15 of the beats are not looked at */
+    HOPELESS = -7 * PB_ONE,      /* a logit below which the later networks are skipped */
+    NEAR_COPY_GAIN = 4 * PB_ONE, /* stands for the fit of a beat that skips the search */
+    CREDIT = 7,                  /* beats that may pass as obvious before one is checked again */
 };
 
 bool pb_scorers_open(pb_scorers *scorers, pb_bytes tables)
@@ -101,6 +101,14 @@ static int32_t sway_around(const int16_t *wave)
     return pb_log2((uint32_t)sum) - 5 * PB_ONE;
 }
 
+/* Over the 192 ms around the peak. */
+static int32_t height_around(const int16_t *wave)
+{
+    int32_t highest = wave[0], lowest = wave[0];
+    for (int i = -12; i < 12; i++) highest = pb_max(highest, wave[i]), lowest = pb_min(lowest, wave[i]);
+    return pb_log2((uint32_t)(highest - lowest));
+}
+
 static int16_t *describe_slot(const pb_profile *profile, int slot, int32_t likeness, int32_t size, int16_t *features)
 {
     const pb_bank *bank = &profile->bank;
@@ -174,6 +182,7 @@ static void compare_with_calm(const peak_site *site, pb_candidate *found, int16_
     *features++ = PB_ONE;
     *features++ = pb_feature((found->size - calm->size) / 2);
     *features++ = pb_feature((found->surround - calm->size) / 2);
+    *features++ = pb_feature(pb_taller(site->profile, found));
     features = describe_fit(usual, features);
     *features++ = (int16_t)(pb_abs(usual->shift) * PB_ONE / 4);
     features = describe_fit(&fits[rarer], features);
@@ -183,7 +192,6 @@ static void compare_with_calm(const peak_site *site, pb_candidate *found, int16_
     if (!other->size) return;
     int shift = usual->shift + ((site->other->lag_ms + 4) >> 3);
     pb_calm_search(other, site->other_wave + shift, 1, fits);
-    *features++ = PB_ONE;
     *features++ = pb_feature((other->size - site->other->surround) / 2);
     describe_fit(&fits[other->usual], features);
 }
@@ -204,6 +212,7 @@ static bool score(const pb_scorers *scorers, const peak_site *site, int32_t *lik
         memset(likeness, 0, PB_SLOTS * sizeof *likeness);
         found->likeness = 0;
     }
+    found->height = (int16_t)height_around(site->wave);
     compare(site->profile, found, likeness, features);
     compare_with_calm(site, found, features + RUNNING_INPUTS);
     pb_show(sink, MATCH_TAG, site->time_ms, features, MATCH_INPUTS);
@@ -252,6 +261,7 @@ bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lea
     if (!found->obvious) return hopeful;
     profile->credit[found->slot]--;
     found->shape_logit = found->score = PB_OBVIOUS_LOGIT;
+    found->height = profile->calm.height;
     found->gain = NEAR_COPY_GAIN;
     found->shift_ms = 0;
     return true;
@@ -273,7 +283,8 @@ static int learn_shape(pb_profile *profile, const pb_candidate *beat)
     if (pb_likeness(&bank->shape[slot], &beat->shape) >= (noisy ? PB_SAME_SHAPE * 7 / 8 : PB_SAME_SHAPE)) {
         pb_bank_blend(bank, slot, &beat->shape, beat->size, bank->share[slot] < 1024 ? 2 : noisy ? 6 : 3);
         profile->unrest[slot] = (int16_t)pb_min(profile->unrest[slot], (3 * profile->unrest[slot] + unrest) / 4);
-        if (unrest < PB_RESTLESS && bank->share[slot] > 3 * PB_ONE_BEAT) pb_calm_keep(&profile->calm, bank, slot);
+        if (unrest < PB_RESTLESS && bank->share[slot] > 3 * PB_ONE_BEAT)
+            pb_calm_keep(&profile->calm, bank, slot, beat->height);
     } else {
         int restless = 0;
         for (int each = 1; each < PB_SLOTS; each++)

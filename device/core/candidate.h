@@ -1,7 +1,8 @@
 /* Finds the peaks in one lead that could be beats, and scores each by itself.
  *
  * The "SHAP" network sees only the waveform, so it works from a cold start and cannot be led astray by
- * what was learned before. The "MTCH" network adds the match with the beats seen so far.
+ * what was learned before. The "MTCH" network adds the match with the beats seen so far, and with
+ * those that both leads showed in calm.
  * Sizes are log2 of the sharpness, Q8, so that gain drops out of their differences. */
 #ifndef PB_CANDIDATE_H
 #define PB_CANDIDATE_H
@@ -22,6 +23,7 @@ typedef struct {
     uint32_t time;          /* ms, wrapping */
     int16_t size, surround; /* the peak's size, and the mean over the 2 s around it */
     int16_t sway;           /* log2 of the wave's mean height around it: motion raises it */
+    int16_t height; /* log2 of its own, in uV from peak to peak: a wide beat is no sharper than a P wave, but taller */
     int16_t shape_logit, score;
     int16_t likeness; /* to the nearest template */
     int16_t gain;     /* of the best calm template: see pb_fit */
@@ -75,6 +77,12 @@ static inline bool pb_is_established(const pb_profile *profile)
 static inline int32_t pb_above_level(const pb_profile *profile, int32_t size)
 {
     return profile->level ? pb_clamp(size - profile->level, -6 * PB_ONE, 4 * PB_ONE) : 0;
+}
+
+/* A candidate's height against the usual beat's in calm; 0 while that is not known. */
+static inline int32_t pb_taller(const pb_profile *profile, const pb_candidate *candidate)
+{
+    return profile->calm.size ? candidate->height - profile->calm.height : 0;
 }
 
 /* How much noisier it is around a candidate than when the lead was calm: log2, Q8. */

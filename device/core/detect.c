@@ -12,7 +12,6 @@ enum {
     SETTLED_INTERVALS = 8,
     NARROW = 7 * PB_ONE / 4, /* a peak's size over the sway; a sine of 4 Hz has -0.9 */
     COMMON_SHARE = 1 << 12,  /* a quarter */
-    SILENCE_MS = 2200,
     TRUSTED = PB_ONE / 3,
 };
 
@@ -48,7 +47,7 @@ static void learn(pb_witness *witness, const pb_candidate *beat, int32_t since_m
 static void follow_rhythm(pb_detector *detector, uint32_t time, int32_t logit)
 {
     int32_t since_ms = (int32_t)(time - detector->last_time), interval = pb_log_interval(since_ms);
-    if (since_ms < SILENCE_MS && pb_min(logit, detector->last_logit) > PB_ONE) {
+    if (since_ms < PB_SILENCE_MS && pb_min(logit, detector->last_logit) > PB_ONE) {
         int32_t off = interval - detector->usual_interval;
         if (detector->intervals_seen < SETTLED_INTERVALS) detector->intervals_seen++;
         /* Limited steps make this a running median, which a missed or an extra beat hardly moves. */
@@ -155,9 +154,10 @@ static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
     }
     if (outdone) return;
     if (obvious) logits[0] = PB_OBVIOUS_LOGIT;
-    if (pb_rule_timing_alone(candidate, logits[0]) ||
+    if (pb_rule_timing_alone(&own->profile, candidate, logits[0], periodicity) ||
         pb_rule_after_silence(&own->profile, candidate, since_ms, logits[0], periodicity))
         logits[0] = (int16_t)pb_min(logits[0], 0);
+    if (pb_rule_clear_restart(&own->profile, candidate, since_ms)) logits[0] = (int16_t)pb_max(logits[0], PB_VERY_SURE);
     if (logits[0] > detector->leader_logit) {
         detector->leader = position;
         detector->leader_logit = logits[0];

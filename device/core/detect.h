@@ -1,7 +1,8 @@
 /* Chooses the beats among both leads' candidates.
  *
  * The "SEQN" network weighs each candidate against the rhythm so far, the candidates of the next second
- * and the other lead. Of those that it accepts within 200 ms of each other, the best is the beat. */
+ * and the other lead. Of those that it accepts within 200 ms of each other, the best is the beat. The rules that
+ * can override it are in rules.h. */
 #ifndef PB_DETECT_H
 #define PB_DETECT_H
 

@@ -1,15 +1,17 @@
 /* Every hand rule that overrides a beat network.
  *
  * `python -m tools.beat_rules` builds the core without each in turn, and scores it on patients that the models
- * never saw; docs/figures.md has the result. A rule stays only while it helps many records. */
+ * never saw; docs/figures.md has the result. A rule that serves one record, or none, does not belong here. */
 #ifndef PB_RULES_H
 #define PB_RULES_H
 
 #include "candidate.h"
 
 #define PB_REFRACTORY_MS 200
-#define PB_SHORTEST_CYCLE_MS 160  /* 375 bpm, which leaves room for jitter at 300 */
+#define PB_SHORTEST_CYCLE_MS 160 /* 375 bpm, which leaves room for jitter at 300 */
+#define PB_SILENCE_MS 2200
 #define PB_VERY_SURE (3 * PB_ONE) /* a logit */
+#define PB_PERIODIC (2 * PB_ONE)  /* of what pb_sequence_describe returns */
 
 typedef enum {
     PB_RULE_NEAR_COPY,
@@ -17,6 +19,7 @@ typedef enum {
     PB_RULE_REFRACTORY,
     PB_RULE_TIMING_ALONE,
     PB_RULE_AFTER_SILENCE,
+    PB_RULE_CLEAR_RESTART,
     PB_RULE_FIRST_NOT_EARLY,
 } pb_rule;
 
@@ -53,23 +56,36 @@ static inline bool pb_rule_refractory(const pb_candidate *peak, int32_t since_ms
 }
 
 /* Noise always has a peak where a beat is due, and P waves keep time too. So a peak whose shape and match speak
- * clearly against it is no beat, unless the sequence network is sure. */
-static inline bool pb_rule_timing_alone(const pb_candidate *peak, int32_t logit)
+ * clearly against it is no beat, unless the sequence network is sure, or it is a wave that repeats itself at
+ * half the height of the wearer's beats or more. */
+static inline bool pb_rule_timing_alone(const pb_profile *profile, const pb_candidate *peak, int32_t logit,
+                                        int32_t periodicity)
 {
-    enum { UNLIKELY = -5 * PB_ONE / 2 };
-    return pb_rule_is_on(PB_RULE_TIMING_ALONE) && peak->score < UNLIKELY && logit < PB_VERY_SURE;
+    /* Where the noise is twice as sharp as the beats were, any doubt is enough. */
+    bool drowned = profile->calm.size && peak->surround > profile->calm.size + PB_ONE;
+    int32_t unlikely = drowned ? 0 : -5 * PB_ONE / 2;
+    return pb_rule_is_on(PB_RULE_TIMING_ALONE) && peak->score < unlikely && logit < PB_VERY_SURE &&
+           (periodicity < PB_PERIODIC || pb_taller(profile, peak) < -PB_ONE);
 }
 
 /* Noise now and then looks a little like a beat, and one false beat makes the next likelier. After a silence, a
- * peak in noise is therefore no beat unless a network is sure of it, the wave repeats itself (see
- * pb_sequence_describe), or a strong series of the wearer's calm beats leads to it. */
+ * peak in noise is therefore no beat unless a network is sure of it, the wave repeats itself, or the wearer's
+ * beats are known and a series leads to it. */
 static inline bool pb_rule_after_silence(const pb_profile *profile, const pb_candidate *peak, int32_t since_ms,
                                          int32_t logit, int32_t periodicity)
 {
-    enum { SILENCE_MS = 2200, PERIODIC = 2 * PB_ONE, STRONG_SERIES = 3 * PB_ONE };
-    return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > SILENCE_MS && peak->size - peak->surround < PB_QUIET &&
-           pb_max(logit, peak->score) < PB_VERY_SURE && periodicity < PERIODIC &&
+    enum { STRONG_SERIES = 3 * PB_ONE };
+    return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > PB_SILENCE_MS && peak->size - peak->surround < PB_QUIET &&
+           pb_max(logit, peak->score) < PB_VERY_SURE && periodicity < PB_PERIODIC &&
            (!profile->calm.size || peak->link.support < STRONG_SERIES);
+}
+
+/* The later networks trust a peak less the longer no beat has been found, which could go on for ever. After a
+ * silence, a peak of a beat's shape and height in a quiet signal is a sure beat, so that learning starts again. */
+static inline bool pb_rule_clear_restart(const pb_profile *profile, const pb_candidate *peak, int32_t since_ms)
+{
+    return pb_rule_is_on(PB_RULE_CLEAR_RESTART) && since_ms > PB_SILENCE_MS && peak->shape_logit > PB_VERY_SURE &&
+           peak->size - peak->surround >= 3 * PB_ONE && pb_taller(profile, peak) > -PB_ONE;
 }
 
 /* With no interval before it, nothing shows that a beat is early, so it is not labelled S. */

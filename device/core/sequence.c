@@ -2,7 +2,7 @@
 
 #include "rules.h"
 
-enum { T_WAVE_MS = 420, TYPICAL_INTERVAL = 2469 /* 800 ms */ };
+enum { OTHER_LEAD_INPUTS = 8, T_WAVE_MS = 420, TYPICAL_INTERVAL = 2469 /* 800 ms */ };
 
 typedef struct {
     const pb_candidate *candidate;
@@ -116,6 +116,26 @@ static int16_t *describe_timing(const pb_detector *detector, int32_t since_ms, i
     return f;
 }
 
+/* A lead that shows no ECG counts as absent, but for how large it is at this instant. */
+static void describe_other_lead(const pb_detector *detector, const pb_trace *trace, const pb_candidate *self, int cell,
+                                const neighbour *twin, int16_t *f)
+{
+    const pb_witness *other = &detector->witness[!self->lead];
+    memset(f, 0, OTHER_LEAD_INPUTS * sizeof *f);
+    if (trace->leads == 1) return;
+    const int16_t *peak = trace->lead[!self->lead].peak + cell;
+    int32_t there = pb_max(peak[0], peak[1]), surround = mean_size(peak - 8);
+    if (there <= PB_ONE) return;
+    *f++ = PB_ONE;
+    *f++ = other->trust;
+    *f++ = (int16_t)((twin->score - PB_NO_SCORE) / 6);
+    *f++ = (int16_t)(twin->score * other->trust / (4 * PB_ONE));
+    *f++ = (int16_t)(twin->candidate ? 3 * (PB_SAME_BEAT_MS - pb_abs(twin->after_ms)) : 0);
+    *f++ = (int16_t)(pb_above_level(&other->profile, there) / 2);
+    *f++ = (int16_t)(pb_above_level(&other->profile, surround) / 2);
+    *f = pb_feature((there - surround) / 2);
+}
+
 /* The series that the candidate would join, against those of the candidates that would exclude it. */
 static int16_t *describe_series(const pb_detector *detector, const pb_candidate *self, int32_t since_ms, int16_t *f)
 {
@@ -133,7 +153,6 @@ static int16_t *describe_series(const pb_detector *detector, const pb_candidate 
     *f++ = pb_feature(self->link.behind / 4);
     *f++ = pb_feature((self->link.support + pb_series_evidence(self->score) - rival) / 4);
     *f++ = (int16_t)(onward / 4);
-    *f++ = (int16_t)(pb_log2((uint32_t)series->scatter_ms + 16) / 2 - 3 * PB_ONE);
     *f++ = pb_feature(pb_series_cost(series, since_ms + self->shift_ms - steady_ms) / 4);
     return f;
 }
@@ -141,9 +160,10 @@ static int16_t *describe_series(const pb_detector *detector, const pb_candidate 
 /* How closely the wave repeats after `lag` samples, over the two cycles before `wave` + lag: log2, Q8. */
 static int32_t periodicity(const int16_t *wave, int lag)
 {
+    enum { POINTS_A_CYCLE = 16 };
     uint32_t change = 1, travel = 1;
-    for (int i = 0; i < 32; i++) {
-        const int16_t *at = wave - 2 - lag * i / 16;
+    for (int i = 0; i < 2 * POINTS_A_CYCLE; i++) {
+        const int16_t *at = wave - 2 - lag * i / POINTS_A_CYCLE;
         int32_t earlier = at[2] - at[-2], later = at[lag + 2] - at[lag - 2];
         change += (uint32_t)pb_abs(later - earlier);
         travel += (uint32_t)(pb_abs(later) + pb_abs(earlier));
@@ -176,6 +196,7 @@ static int32_t describe_repeats(const pb_detector *detector, const pb_trace *tra
     *f++ = (int16_t)pb_closeness(as_last);
     *f++ = pb_feature(own->last_size ? (self->size - own->last_size) / 2 : 0);
     *f++ = pb_feature(self->gain / 2);
+    *f++ = pb_feature(pb_taller(&own->profile, self));
     *f++ = pb_feature(own->profile.calm.size ? (self->size - own->profile.calm.size) / 2 : 0);
     *f = pb_feature((self->size - self->sway) / 2);
     return repeats;
@@ -184,7 +205,7 @@ static int32_t describe_repeats(const pb_detector *detector, const pb_trace *tra
 int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace, uint32_t position, int16_t *f)
 {
     const pb_candidate *self = pb_queued(detector, position);
-    const pb_witness *own = &detector->witness[self->lead], *other = &detector->witness[!self->lead];
+    const pb_witness *own = &detector->witness[self->lead];
     int32_t since_ms = (int32_t)(self->time - detector->last_time);
     neighbours around;
     survey(detector, self, since_ms, &around);
@@ -211,21 +232,7 @@ int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace,
     f = describe_habits(own, self, since_ms, around.next.after_ms, f);
     *f++ = pb_feature(noise_ahead / 2);
 
-    /* A lead that shows no ECG counts as absent, but for how large it is at this instant. */
-    int32_t repeats =
-        describe_repeats(detector, trace, self, since_ms, describe_series(detector, self, since_ms, f + 8));
-    memset(f, 0, 8 * sizeof *f);
-    if (trace->leads == 1) return repeats;
-    const int16_t *peak = trace->lead[!self->lead].peak + cell;
-    int32_t there = pb_max(peak[0], peak[1]), surround = mean_size(peak - 8);
-    if (there <= PB_ONE) return repeats;
-    *f++ = PB_ONE;
-    *f++ = other->trust;
-    *f++ = (int16_t)((around.twin.score - PB_NO_SCORE) / 6);
-    *f++ = (int16_t)(around.twin.score * other->trust / (4 * PB_ONE));
-    *f++ = (int16_t)(around.twin.candidate ? 3 * (PB_SAME_BEAT_MS - pb_abs(around.twin.after_ms)) : 0);
-    *f++ = (int16_t)(pb_above_level(&other->profile, there) / 2);
-    *f++ = (int16_t)(pb_above_level(&other->profile, surround) / 2);
-    *f = pb_feature((there - surround) / 2);
-    return repeats;
+    describe_other_lead(detector, trace, self, cell, &around.twin, f);
+    f = describe_series(detector, self, since_ms, f + OTHER_LEAD_INPUTS);
+    return describe_repeats(detector, trace, self, since_ms, f);
 }

@@ -1,4 +1,5 @@
-/* What the "SEQN" network sees of a candidate: the rhythm before it, its rivals, and the other lead. */
+/* What the "SEQN" network sees of a candidate: the rhythm before it, its rivals, the other lead, the series
+ * that it would join, and whether the wave repeats. New features go last, so that stored tables keep working. */
 #ifndef PB_SEQUENCE_H
 #define PB_SEQUENCE_H
 

@@ -27,7 +27,7 @@ _VARIETY = {
 }
 _FALSE_BEAT = {"ECTO": 0, "FORM": SKIP}  # noise that passes for a beat must at least not pass for ectopy
 _SCHEDULE = [(3e-3, 3), (2e-3, 4), (5e-4, 3), (1e-4, 1)]
-_HOURS = 100  # of clips, for each network
+_HOURS = 180  # of clips, for each network
 
 
 def train_classes(

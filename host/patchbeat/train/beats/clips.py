@@ -2,7 +2,7 @@
 
 A few dozen patients are too few to learn from as they are. A clip mixes their leads into a new axis, changes
 the heart rate, and may add noise, other patients' ectopic beats, tall T waves, heart block, gaps, clipping
-or a jump in gain.
+or a jump in gain. On request it adds tachycardias, standstill, lone artifacts and stretches of noise alone.
 """
 
 from collections.abc import Iterator, Sequence
@@ -49,8 +49,10 @@ class Variety:
     """The share of clips in which wide beats at an ordinary rate take the place of the wearer's own."""
     turns: float = 0.0
     """The share of clips in which the leads take other axes for a while, as when the wearer turns over."""
+    glitches: float = 0.0
+    """The share of leads that get lone artifacts, and twice the share that get an overloaded amplifier."""
     noise_only: float = 0.0
-    """The share of clips in which movement takes the place of the ECG, from the start or from some time on."""
+    """The share of clips in which movement takes the place of the ECG, from the start or from later on."""
     speeds: tuple[float, float] = (0.74, 1.4)
     seconds: float = 120
 
@@ -68,6 +70,10 @@ def _add_mishaps(draft: Draft, noise: NoiseBank, variety: Variety) -> None:
             hearts.raise_p_waves(draft, lead)
         if happens(0.08):
             electrodes.jump_gain(draft, lead)
+        if variety.glitches and rng.random() < variety.glitches:
+            electrodes.add_glitches(draft, lead, noise)
+        if variety.glitches and rng.random() < variety.glitches / 2:
+            electrodes.overload(draft, lead)
     leads = range(len(draft.leads))
     for together in [leads] if rng.random() < 0.65 else [[lead] for lead in leads]:
         if rng.random() < variety.noisy:
@@ -128,7 +134,7 @@ def _make_clip(
     fs = FS * (1.0 if rng.random() < 0.4 else float(np.exp(rng.uniform(*np.log(variety.speeds)))))
     fs = min(fs, FS * draft.fastest)
     signal = np.column_stack(draft.leads) * float(2 ** rng.uniform(-1.5, 1))
-    ms = 1000 / fs
+    ms = np.float64(1000 / fs)
     return Clip(signal, fs, draft.beats * ms, draft.symbols, draft.unlabelled * ms, draft.smooth * ms)
 
 

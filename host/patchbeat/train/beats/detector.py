@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 
 from patchbeat.tables import Tables
 from patchbeat.train.beats.clips import Variety, make_clips
-from patchbeat.train.beats.examples import Examples, collect, is_beat
+from patchbeat.train.beats.examples import Examples, collect, is_beat, since_last_beat_ms
 from patchbeat.train.beats.fitting import fit, new_network
 from patchbeat.train.beats.noise import NoiseBank
 from patchbeat.train.beats.source import Source
@@ -20,31 +20,37 @@ _INPUTS = {"SHAP": 80, "MTCH": 48, "SEQN": 64}
 _EARLIER_LOGIT = {"MTCH": 18, "SEQN": 0}  # the input that holds a quarter of the stage before's answer
 _HARSH = Variety(
     sustained=(0.09, 0.03, 0.1),
-    wide_rhythms=0.06,
+    wide_rhythms=0.08,
     turns=0.2,
+    glitches=0.08,
     bundle_blocks=0.1,
     speeds=(0.68, 1.4),
-    two_leads=0.4,
+    two_leads=0.45,
 )
-_VARIETY = {"SHAP": replace(_HARSH, two_leads=0), "MTCH": _HARSH, "SEQN": replace(_HARSH, noise_only=0.03)}
+_VARIETY = {"SHAP": replace(_HARSH, two_leads=0), "MTCH": _HARSH, "SEQN": replace(_HARSH, noise_only=0.02)}
 # Most of a real recording is clean, and its few hard beats would be drowned by the errors in made-up noise.
-_MILD = replace(_HARSH, noisy=0.25, snr_db=(10, 26), mishaps=False, sustained=(0.06, 0.01, 0.06), grafts=0.1)
+_MILD = replace(_HARSH, noisy=0.25, snr_db=(10, 26), mishaps=False, sustained=(0.06, 0.01, 0.035), grafts=0.1)
 _MILD_SHARE, _MILD_WEIGHT = 0.35, 3.0
-# SHAP knows its own patients' beats too well, so the later networks would learn to reject whatever it doubts, and
-# with that every beat of some new patients. They also see the answers of copies that know only a few patients.
-_WEAK_COPIES, _WEAK_HOURS, _WEAK_SHARE = 4, 15, 0.25
+# SHAP knows its own patients' beats too well. The later networks would learn to reject whatever it doubts,
+# and with that every beat of some new patients, so they also see the answers of copies that know only a few.
+_WEAK_COPIES, _WEAK_HOURS, _WEAK_SHARE = 4, 22, 0.25
+_SILENCE_MS, _RESTART_WEIGHT = 2200, 2.5
 _FIRST, _LATER, _LAST = [(3e-3, 2), (3e-3, 4)], [(2e-3, 4)], [(1e-3, 4), (3e-4, 3), (1e-4, 1)]
 # Every round draws so many hours of new clips.
 # Later networks change what the core learns as it runs, so they get several.
 _ROUNDS = [
-    ("SHAP", 75, _FIRST),
-    ("SHAP", 150, _LATER),
-    ("SHAP", 250, _LAST),
-    ("MTCH", 50, _FIRST),
-    ("SEQN", 75, _FIRST),
-    ("MTCH", 150, _LAST),
-    ("SEQN", 150, _LATER),
-    ("SEQN", 250, _LAST),
+    ("SHAP", 110, _FIRST),
+    ("SHAP", 250, _LATER),
+    ("SHAP", 300, _LATER),
+    ("SHAP", 300, _LATER),
+    ("SHAP", 350, _LAST),
+    ("MTCH", 75, _FIRST),
+    ("SEQN", 110, _FIRST),
+    ("MTCH", 200, _LATER),
+    ("SEQN", 200, _LATER),
+    ("MTCH", 300, _LAST),
+    ("SEQN", 300, _LATER),
+    ("SEQN", 450, _LAST),
 ]
 _FEWEST_HOURS = 0.1  # of one kind of clip, so that the smallest effort still gives it rows
 _HIDDEN = {"SHAP": (32, 16), "MTCH": (16, 16), "SEQN": (32, 16)}
@@ -74,10 +80,16 @@ def _weak_shape_networks(
     return sections
 
 
+def _restart_weights(tag: str, features: NDArray[np.int16], truth: NDArray[np.int8]) -> NDArray[np.float32]:
+    """A beat that ends a silence counts more, because missing it makes the next one harder to find."""
+    ends_silence = (truth == 1) & (since_last_beat_ms(features) > _SILENCE_MS) if tag == "SEQN" else False
+    return np.where(ends_silence, _RESTART_WEIGHT, np.ones(len(truth), np.float32))
+
+
 def _examples(
     sources: Sequence[Source], noise: NoiseBank, tag: str, variants: Sequence[tuple[Tables, float]], seed: int
 ) -> tuple[Examples, NDArray[np.float32]]:
-    """Rows from harsh and mild clips, and their weights. Each variant is tables, and the hours to run them for."""
+    """Rows from harsh and mild clips, and their weights. A variant is tables and their hours of clips."""
     mild = replace(_MILD, two_leads=_VARIETY[tag].two_leads)
     kinds = (_VARIETY[tag], 1 - _MILD_SHARE, 1.0), (mild, _MILD_SHARE, _MILD_WEIGHT)
     rows, labels, weights = [], [], []
@@ -88,7 +100,7 @@ def _examples(
         features, truth = collect(clips, tables, tag, "beats", is_beat)
         rows.append(features)
         labels.append(truth)
-        weights.append(np.full(len(truth), weight, np.float32))
+        weights.append(weight * _restart_weights(tag, features, truth))
     return (np.concatenate(rows), np.concatenate(labels)), np.concatenate(weights)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.signal import detrend
 
 from patchbeat.train.beats.draft import Draft
 from patchbeat.train.beats.noise import FS, NoiseBank
@@ -39,6 +40,39 @@ def add_noise(draft: Draft, leads: Sequence[int], noise: NoiseBank, snr_db: tupl
             draft.leads[lead][stretch] += own * fade * size
 
 
+def add_glitches(draft: Draft, lead: int, noise: NoiseBank) -> None:
+    """Lone spikes or short bursts, about as large as the beats, in a lead that is otherwise as it was."""
+    rng = draft.rng
+    spikes, size = rng.random() < 0.5, draft.heights[lead] * 2 ** rng.uniform(-1.5, 0.7)
+    longest = FS // 2
+    source = noise.draw(rng, 20 * longest)
+    for at in rng.integers(draft.n, size=1 + int(draft.n / FS * rng.uniform(0.03, 0.2))):
+        if spikes:  # with an edge that no heart makes, and a decay in place of a T wave
+            time = np.arange(longest) / FS
+            decay_s, held_s = 2 ** rng.uniform(-8, -2.5), rng.choice([0, rng.uniform(0, 0.1)])
+            glitch = np.exp(-np.maximum(time - held_s, 0) / decay_s) * (1 - time / time[-1])
+        else:
+            first, n = rng.integers(len(source) - longest), rng.integers(longest // 5, longest)
+            glitch = detrend(source[first : first + n]) * np.hanning(n)
+        glitch = glitch * size * rng.lognormal(0, 0.4) * rng.choice([-1, 1]) / (np.ptp(glitch) + 1e-6)
+        draft.add(lead, np.array([at]), np.arange(len(glitch)), glitch)
+
+
+def overload(draft: Draft, lead: int) -> None:
+    """A jolt drives the amplifier far off its baseline, and the beats are smaller until it has come back."""
+    rng = draft.rng
+    for at in rng.integers(draft.n, size=1 + draft.n // (40 * FS)):
+        part = draft.leads[lead][at : at + draft.samples(2, 6)]
+        left = np.linspace(1, 0, len(part))
+        gain = 1 - rng.uniform(0.5, 0.92) * np.minimum(2 * left, 1)
+        swing = left**2 * draft.heights[lead] * rng.uniform(1, 3) * rng.choice([-1, 1])
+        part[:] = (
+            part[0]
+            + (part - part[0]) * gain
+            + swing * np.minimum(np.arange(len(part)) / rng.uniform(1, 40), 1)
+        )
+
+
 def lose_lead(draft: Draft, lead: int, noise: NoiseBank, stretch: slice) -> None:
     """Puts noise, a gap, a flat line or a rail in place of the signal."""
     part, kind = draft.leads[lead][stretch], draft.rng.random()
@@ -47,7 +81,7 @@ def lose_lead(draft: Draft, lead: int, noise: NoiseBank, stretch: slice) -> None
         size = draft.heights[lead] * 10 ** draft.rng.normal(-0.4, 0.3 if kind < 0.5 else 0.8)
         part[:] = noise.draw(draft.rng, len(part), steady=draft.rng.random() < 0.5) * size
     else:
-        part[:] = np.nan if kind < 0.85 else draft.rng.choice([0, 5, -5])
+        part[:] = np.nan if kind < 0.85 else draft.rng.choice([0, 0, 5, -5, 300, -300])
 
 
 def lose_all_leads(draft: Draft, noise: NoiseBank, stretch: slice) -> None:

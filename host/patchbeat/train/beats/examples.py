@@ -37,15 +37,20 @@ def collect(clips: Iterable[Clip], tables: Tables, tag: str, mode: str, label: L
     return np.concatenate(rows), np.concatenate(labels)
 
 
+def since_last_beat_ms(features: NDArray[np.int16]) -> NDArray[np.float64]:
+    """For rows of SEQN's features, the time since the beat that the core last chose, up to 4 s."""
+    return _TYPICAL_MS * np.exp2(features[:, _SINCE_LAST_BEAT] / ONE)
+
+
 def _once_a_cycle(
     clip: Clip, times: NDArray[np.int64], features: NDArray[np.int16], truth: NDArray[np.int8]
 ) -> NDArray[np.int8]:
-    """In a smooth tachycardia, a beat is right if it comes whole cycles after the one that the core last chose."""
+    """In a smooth tachycardia, a beat is right if it comes whole cycles after the core's last choice."""
     beats = clip.beats_ms[within(clip.beats_ms, clip.smooth_ms)]
     if len(beats) < 3:
         return truth
     cycle = np.median(np.diff(beats))
-    cycles = _TYPICAL_MS * 2 ** (features[:, _SINCE_LAST_BEAT] / ONE) / cycle
+    cycles = since_last_beat_ms(features) / cycle
     going_on = np.abs(times - beats[nearest(beats, times)]) < 0.6 * cycle  # the leads may have been lost
     inside = going_on & (times > beats[1]) & (times < beats[-1])
     off = np.abs(cycles - np.maximum(np.rint(cycles), 1))

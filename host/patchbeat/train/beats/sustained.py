@@ -112,14 +112,14 @@ def _repeat(draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str, w
     if cycle > 0.3 * FS and rng.random() < 0.25:  # a peaked T wave, often with the next P wave on it
         delay = int(np.clip(cycle * rng.uniform(0.35, 0.6), 0.15 * FS, 0.3 * FS))
         for lead, wave in enumerate(beat):
-            size, width = np.ptp(wave) / max(draft.heights[lead], 0.01), rng.uniform(0.018, 0.04)
+            size, width = float(np.ptp(wave)) / max(draft.heights[lead], 0.01), rng.uniform(0.018, 0.04)
             draft.add_bumps(lead, at + delay, size * rng.uniform(-0.8, 0.8), width, width)
     draft.annotate(at, symbol)
     return stretch
 
 
 def _add_smooth_tachycardia(draft: Draft, bpm: float) -> slice:
-    """Fills a stretch with a sine and a little of its harmonics, in which no QRS can be told from a T wave."""
+    """Fills a stretch with a sine and a little of its harmonics, so that QRS and T wave look alike."""
     rng, stretch = draft.rng, _stretch(draft, 0.4)
     _clear(draft, stretch)
     steps = np.arange(stretch.stop - stretch.start)
@@ -137,7 +137,7 @@ def _add_smooth_tachycardia(draft: Draft, bpm: float) -> slice:
     fade = np.minimum(np.minimum(steps, steps[::-1]) / 20, 1)
     for lead, height in zip(draft.leads, draft.heights, strict=True):
         wave = np.interp((cycles + rng.normal(0, 0.04)) % 1, turn, parts.sum(axis=0))
-        size = height * 2 ** rng.uniform(-2, 0.7) * rng.choice([-1, 1])
+        size = height * 2 ** rng.uniform(-2, 0.5) * rng.choice([-1, 1])
         lead[stretch] += wave * size * fade * wavering(rng.choice([0, 0.03, 0.1]))
     draft.annotate(stretch.start + np.flatnonzero(np.diff(np.floor(cycles - sharpest))), "V")
     if 0.7 < -bend.max() / bend.min() < 1 / 0.7:
@@ -175,7 +175,7 @@ def add_ventricular_tachycardia(draft: Draft, sources: Sequence[Source]) -> None
 
 
 def add_wide_rhythm(draft: Draft, sources: Sequence[Source]) -> None:
-    """Put in wide beats at 35 to 105 bpm, as an idioventricular rhythm, pacing or a bundle branch block gives."""
+    """Put in wide beats at 35 to 105 bpm, as in an idioventricular rhythm, pacing or a bundle block."""
     rng = draft.rng
     beat, bpm = _ventricular_beat(draft, sources), rng.uniform(35, 105)
     stretch = _repeat(draft, beat, bpm, rng.choice([0.01, 0.04, 0.15]), "V", whole=0.6)
