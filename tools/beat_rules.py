@@ -38,7 +38,11 @@ class Score:
     wrong_s: int
     """Beats wrongly labelled S, or not labelled so, in those pieces."""
     stress: int
+    """Errors in the noise stress test."""
     noise: int
+    """Beats in the three noise records."""
+    lost: int
+    """Beats in a minute of electrode motion that takes the place of each record's second minute."""
 
 
 def _build(rules_off: int, folder: Path) -> ModuleType:
@@ -75,6 +79,14 @@ def _errors(record: LabelledRecord, build: ModuleType, piece_s: float) -> tuple[
     return int(np.sum(~within(wrong, record.flutter))), int(wrong_s.sum())
 
 
+def _beats_after_loss(record: LabelledRecord, motion: pb.Recording, minute: int, build: ModuleType) -> int:
+    ecg = record.recording().slice(0, 60).signal[:, 0]
+    times = np.arange(len(ecg)) / record.fs + 60 * (minute % int(motion.duration // 60))
+    noise = np.interp(times * motion.fs, np.arange(motion.n_samples), motion.signal[:, 0])
+    joined = pb.Recording.from_array(np.append(ecg, noise - noise[0] + ecg[-1]), record.fs)
+    return int(np.sum(_analyze(joined, held_out_tables(record.key), build).beats > len(ecg)))
+
+
 def _score(build: ModuleType) -> Score:
     databases = {name: open_database(name) for name in ("mitdb", "svdb", "qtdb", "nstdb")}
     scored = [r for database in databases.values() for r in database.records if not is_set_aside(r.key)]
@@ -88,6 +100,7 @@ def _score(build: ModuleType) -> Score:
         wrong_s=wrong_s,
         stress=sum(_errors(r, build, r.duration)[0] for r in scored if r.database == "nstdb"),
         noise=sum(len(_analyze(noise, held_out_tables("nstdb/em"), build).beats) for noise in noises),
+        lost=sum(_beats_after_loss(record, noises[0], minute, build) for minute, record in enumerate(clean)),
     )
 
 
@@ -95,7 +108,7 @@ def main() -> None:
     """Print a Markdown table with a row for the whole core and one for each rule that is left out."""
     rules = re.findall(r"^ +PB_RULE_(\w+),", (DEVICE / "core" / "rules.h").read_text(), re.M)
     print("| Without | Errors | Records better / worse | Errors in pieces | Wrong S in pieces ", end="")
-    print("| `nstdb` errors | Beats in noise |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| `nstdb` errors | Beats in noise | After ECG |\n|---|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         scores = {"no rule": _score(_build(0, Path(folder)))}
         scores |= {
@@ -104,7 +117,9 @@ def main() -> None:
     for name, score in scores.items():
         change = np.subtract(score.whole, scores["no rule"].whole)
         cells = [f"{sum(score.whole):,}", f"{np.sum(change < 0)} / {np.sum(change > 0)}"]
-        cells += [f"{count:,}" for count in (score.pieces, score.wrong_s, score.stress, score.noise)]
+        cells += [
+            f"{count:,}" for count in (score.pieces, score.wrong_s, score.stress, score.noise, score.lost)
+        ]
         print(f"| {name} | {' | '.join(cells)} |")
     print(f"\n{len(change)} records")
 

@@ -12,6 +12,7 @@ enum {
     SETTLED_INTERVALS = 8,
     NARROW = 7 * PB_ONE / 4, /* a peak's size over the sway; a sine of 4 Hz has -0.9 */
     COMMON_SHARE = 1 << 12,  /* a quarter */
+    QRS_MS = 150,
     TRUSTED = PB_ONE / 3,
 };
 
@@ -136,6 +137,18 @@ static void settle(pb_detector *detector, const pb_trace *trace, pb_detection *b
                                     &beat->amplitude_uv);
 }
 
+/* A pacing spike or a first deflection, just before a clear peak, would give the same beat if it were chosen.
+ * Being unsure of it is therefore no doubt about the beats. */
+static bool starts_clear_beat(const pb_detector *detector, const pb_candidate *candidate)
+{
+    for (uint32_t position = detector->undecided; position != detector->end; position++) {
+        const pb_candidate *later = pb_queued(detector, position);
+        if ((int32_t)(later->time - candidate->time) > QRS_MS) break;
+        if (later->score > PB_VERY_SURE) return true;
+    }
+    return false;
+}
+
 static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
 {
     uint32_t position = detector->undecided++;
@@ -154,7 +167,8 @@ static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
     }
     if (outdone) return;
     if (obvious) logits[0] = PB_OBVIOUS_LOGIT;
-    if (pb_rule_timing_alone(&own->profile, candidate, logits[0], periodicity) ||
+    if (pb_rule_strange_in_noise(&own->profile, candidate, logits[0]) ||
+        pb_rule_timing_alone(&own->profile, candidate, logits[0], periodicity) ||
         pb_rule_after_silence(&own->profile, candidate, since_ms, logits[0], periodicity))
         logits[0] = (int16_t)pb_min(logits[0], 0);
     if (pb_rule_clear_restart(&own->profile, candidate, since_ms)) logits[0] = (int16_t)pb_max(logits[0], PB_VERY_SURE);
@@ -163,7 +177,7 @@ static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
         detector->leader_logit = logits[0];
     } else if (!detector->leader_logit) {
         detector->best_rejected = (int16_t)pb_max(detector->best_rejected, logits[0]);
-        count_doubt(detector, logits[0]);
+        if (!starts_clear_beat(detector, candidate)) count_doubt(detector, logits[0]);
     }
 }
 

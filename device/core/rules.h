@@ -18,6 +18,7 @@ typedef enum {
     PB_RULE_FALSE_START,
     PB_RULE_REFRACTORY,
     PB_RULE_TIMING_ALONE,
+    PB_RULE_STRANGE_IN_NOISE,
     PB_RULE_AFTER_SILENCE,
     PB_RULE_CLEAR_RESTART,
     PB_RULE_FIRST_NOT_EARLY,
@@ -66,6 +67,14 @@ static inline bool pb_rule_timing_alone(const pb_profile *profile, const pb_cand
     int32_t unlikely = drowned ? 0 : -5 * PB_ONE / 2;
     return pb_rule_is_on(PB_RULE_TIMING_ALONE) && peak->score < unlikely && logit < PB_VERY_SURE &&
            (periodicity < PB_PERIODIC || pb_taller(profile, peak) < -PB_ONE);
+}
+
+/* In noise well over twice the calm level, a peak that none of the wearer's calm beats explains is no beat on a narrow
+ * vote. */
+static inline bool pb_rule_strange_in_noise(const pb_profile *profile, const pb_candidate *peak, int32_t logit)
+{
+    return pb_rule_is_on(PB_RULE_STRANGE_IN_NOISE) && logit < PB_ONE && peak->gain < PB_ONE / 4 &&
+           pb_unrest(profile, peak) >= 5 * PB_ONE / 4;
 }
 
 /* Noise now and then looks a little like a beat, and one false beat makes the next likelier. After a silence, a
