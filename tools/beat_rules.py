@@ -10,6 +10,7 @@ import sysconfig
 import tempfile
 from dataclasses import dataclass
 from importlib.util import module_from_spec, spec_from_file_location
+from itertools import cycle
 from pathlib import Path
 from types import ModuleType
 
@@ -42,7 +43,9 @@ class Score:
     noise: int
     """Beats in the three noise records."""
     lost: int
-    """Beats in a minute of electrode motion that takes the place of each record's second minute."""
+    """Beats in a minute of electrode motion that follows each record's first minute."""
+    standstill: int
+    """Beats in a minute of P waves that follows it, after the 2 s of a shock's artifact."""
 
 
 def _build(rules_off: int, folder: Path) -> ModuleType:
@@ -79,12 +82,22 @@ def _errors(record: LabelledRecord, build: ModuleType, piece_s: float) -> tuple[
     return int(np.sum(~within(wrong, record.flutter))), int(wrong_s.sum())
 
 
-def _beats_after_loss(record: LabelledRecord, motion: pb.Recording, minute: int, build: ModuleType) -> int:
+def _beats_after_ecg(record: LabelledRecord, stretch: pb.Recording, skip_s: float, build: ModuleType) -> int:
+    """The beats in `stretch`, less its first `skip_s`, when it follows the record's first minute."""
     ecg = record.recording().slice(0, 60).signal[:, 0]
-    times = np.arange(len(ecg)) / record.fs + 60 * (minute % int(motion.duration // 60))
-    noise = np.interp(times * motion.fs, np.arange(motion.n_samples), motion.signal[:, 0])
-    joined = pb.Recording.from_array(np.append(ecg, noise - noise[0] + ecg[-1]), record.fs)
-    return int(np.sum(_analyze(joined, held_out_tables(record.key), build).beats > len(ecg)))
+    at = np.arange(stretch.duration * record.fs) * stretch.fs / record.fs
+    added = np.interp(at, np.arange(stretch.n_samples), stretch.signal[:, 0])
+    joined = pb.Recording.from_array(np.append(ecg, added - np.median(added) + np.median(ecg)), record.fs)
+    beats = _analyze(joined, held_out_tables(record.key), build).beats
+    return int(np.sum(beats > len(ecg) + skip_s * record.fs))
+
+
+def _standstill(seed: int, fs: int = 250) -> pb.Recording:
+    rng, time = np.random.default_rng(seed), np.arange(60 * fs) / fs
+    period, width = rng.uniform(0.55, 1.1), rng.uniform(0.018, 0.028)
+    p_waves = 0.25 * np.exp(-0.5 * ((time % period - period / 2) / width) ** 2)
+    shock = np.minimum(30 * np.exp(-4 * time), 5)
+    return pb.Recording.from_array(p_waves + shock + rng.normal(0, 0.008, len(time)), fs)
 
 
 def _score(build: ModuleType) -> Score:
@@ -94,31 +107,42 @@ def _score(build: ModuleType) -> Score:
     clean = [record for record in scored if record.database != "nstdb"]
     pieces, wrong_s = np.sum([_errors(record, build, PIECE_S) for record in clean], axis=0).tolist()
     noises = [pb.read(databases["nstdb"].folder / f"{kind}.hea").select(0) for kind in ("em", "ma", "bw")]
+    minutes = [noises[0].slice(start, start + 60) for start in range(0, int(noises[0].duration) - 60, 60)]
     return Score(
         whole=[_errors(record, build, record.duration)[0] for record in clean],
         pieces=pieces,
         wrong_s=wrong_s,
         stress=sum(_errors(r, build, r.duration)[0] for r in scored if r.database == "nstdb"),
         noise=sum(len(_analyze(noise, held_out_tables("nstdb/em"), build).beats) for noise in noises),
-        lost=sum(_beats_after_loss(record, noises[0], minute, build) for minute, record in enumerate(clean)),
+        lost=sum(_beats_after_ecg(r, motion, 0, build) for r, motion in zip(clean, cycle(minutes))),
+        standstill=sum(_beats_after_ecg(r, _standstill(seed), 2, build) for seed, r in enumerate(clean)),
     )
 
 
 def main() -> None:
     """Print a Markdown table with a row for the whole core and one for each rule that is left out."""
     rules = re.findall(r"^ +PB_RULE_(\w+),", (DEVICE / "core" / "rules.h").read_text(), re.M)
-    print("| Without | Errors | Records better / worse | Errors in pieces | Wrong S in pieces ", end="")
-    print("| `nstdb` errors | Beats in noise | After ECG |\n|---|--:|--:|--:|--:|--:|--:|--:|")
+    columns = ["Errors", "Records better / worse", "Errors in pieces", "Wrong S in pieces", "`nstdb` errors"]
+    columns += ["Noise alone", "Noise after ECG", "Standstill"]
+    print(f"| Without | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     with tempfile.TemporaryDirectory() as folder:
-        scores = {"no rule": _score(_build(0, Path(folder)))}
+        scores = {"(all rules on)": _score(_build(0, Path(folder)))}
         scores |= {
             f"`{rule.lower()}`": _score(_build(1 << bit, Path(folder))) for bit, rule in enumerate(rules)
         }
     for name, score in scores.items():
-        change = np.subtract(score.whole, scores["no rule"].whole)
+        change = np.subtract(score.whole, scores["(all rules on)"].whole)
         cells = [f"{sum(score.whole):,}", f"{np.sum(change < 0)} / {np.sum(change > 0)}"]
         cells += [
-            f"{count:,}" for count in (score.pieces, score.wrong_s, score.stress, score.noise, score.lost)
+            f"{count:,}"
+            for count in (
+                score.pieces,
+                score.wrong_s,
+                score.stress,
+                score.noise,
+                score.lost,
+                score.standstill,
+            )
         ]
         print(f"| {name} | {' | '.join(cells)} |")
     print(f"\n{len(change)} records")

@@ -149,8 +149,7 @@ static void compare(const pb_profile *profile, const pb_candidate *found, const 
 
 /* One peak, and where to find what is known of it. */
 typedef struct {
-    pb_profile *profile;
-    const pb_profile *other;
+    const pb_profile *profile, *other;
     const int16_t *wave, *other_wave; /* at the peak */
     int64_t time_ms;
     int offset_ms; /* of the peak from its sample */
@@ -197,7 +196,7 @@ static void compare_with_calm(const peak_site *site, pb_candidate *found, int16_
 }
 
 /* Runs both networks, and returns whether the candidate is worth keeping. */
-static bool score(const pb_scorers *scorers, const peak_site *site, int32_t *likeness, int16_t *features,
+static bool score(const pb_scorers *scorers, const peak_site *site, const int32_t *likeness, int16_t *features,
                   pb_candidate *found, pb_sink *sink)
 {
     int16_t logits[4];
@@ -207,11 +206,6 @@ static bool score(const pb_scorers *scorers, const peak_site *site, int32_t *lik
     found->shape_logit = logits[0];
     if (logits[0] < HOPELESS) return false;
 
-    if (pb_rule_false_start(site->profile, found)) {
-        *site->profile = (pb_profile){.loudest = found->size};
-        memset(likeness, 0, PB_SLOTS * sizeof *likeness);
-        found->likeness = 0;
-    }
     found->height = (int16_t)height_around(site->wave);
     compare(site->profile, found, likeness, features);
     compare_with_calm(site, found, features + RUNNING_INPUTS);

@@ -15,7 +15,6 @@
 
 typedef enum {
     PB_RULE_NEAR_COPY,
-    PB_RULE_FALSE_START,
     PB_RULE_REFRACTORY,
     PB_RULE_TIMING_ALONE,
     PB_RULE_STRANGE_IN_NOISE,
@@ -37,14 +36,6 @@ static inline bool pb_rule_near_copy(const pb_profile *profile, const pb_candida
     return pb_rule_is_on(PB_RULE_NEAR_COPY) && profile->credit[found->slot] && found->likeness >= NEAR_COPY &&
            found->size - found->surround >= PB_QUIET &&
            pb_abs(found->size - profile->bank.size[found->slot]) <= PB_ONE / 2;
-}
-
-/* A clear beat, far smaller than the first few, shows that those were the jolt of putting electrodes on.
- * What was learned from them is dropped. */
-static inline bool pb_rule_false_start(const pb_profile *profile, const pb_candidate *found)
-{
-    return pb_rule_is_on(PB_RULE_FALSE_START) && !found->obvious && found->shape_logit > 2 * PB_ONE &&
-           pb_above_level(profile, found->size) < -2 * PB_ONE && !pb_is_established(profile);
 }
 
 /* Within 200 ms of a beat, a peak is part of it or its rival, and not the next beat. A copy of that beat, whose
@@ -83,7 +74,7 @@ static inline bool pb_rule_strange_in_noise(const pb_profile *profile, const pb_
 static inline bool pb_rule_after_silence(const pb_profile *profile, const pb_candidate *peak, int32_t since_ms,
                                          int32_t logit, int32_t periodicity)
 {
-    enum { STRONG_SERIES = 3 * PB_ONE };
+    enum { STRONG_SERIES = 3 * PB_ONE / 2 };
     return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > PB_SILENCE_MS && peak->size - peak->surround < PB_QUIET &&
            pb_max(logit, peak->score) < PB_VERY_SURE && periodicity < PB_PERIODIC &&
            (!profile->calm.size || peak->link.support < STRONG_SERIES);
