@@ -8,6 +8,8 @@ enum { MAX_SHIFT = 14, MAX_BIAS = 1 << 29 };
 
 int16_t pb_feature(int32_t value) { return (int16_t)pb_clamp(value, -3 * PB_ONE, 3 * PB_ONE); }
 
+int16_t pb_half_feature(int32_t value) { return pb_feature(value / 2); }
+
 int pb_net_open(pb_net *net, pb_bytes section, int inputs)
 {
     const uint16_t *head = (const uint16_t *)section.bytes;

@@ -131,9 +131,9 @@ static void describe_other_lead(const pb_detector *detector, const pb_trace *tra
     *f++ = (int16_t)((twin->score - PB_NO_SCORE) / 6);
     *f++ = (int16_t)(twin->score * other->trust / (4 * PB_ONE));
     *f++ = (int16_t)(twin->candidate ? 3 * (PB_SAME_BEAT_MS - pb_abs(twin->after_ms)) : 0);
-    *f++ = (int16_t)(pb_above_level(&other->profile, there) / 2);
-    *f++ = (int16_t)(pb_above_level(&other->profile, surround) / 2);
-    *f = pb_feature((there - surround) / 2);
+    *f++ = pb_half_feature(pb_above_level(&other->profile, there));
+    *f++ = pb_half_feature(pb_above_level(&other->profile, surround));
+    *f = pb_half_feature(there - surround);
 }
 
 /* The series that the candidate would join, against those of the candidates that would exclude it. */
@@ -173,7 +173,7 @@ static int32_t periodicity(const int16_t *wave, int lag)
 
 /* A smooth tachycardia has no peak that looks like a beat by itself. It shows in that each cycle repeats the
  * last, and its troughs in that they are the beat before turned over. Returns the periodicity. */
-static int32_t describe_repeats(const pb_detector *detector, const pb_trace *trace, const pb_candidate *self,
+static int32_t describe_repeats(const pb_detector *detector, const int16_t *wave, const pb_candidate *self,
                                 int32_t since_ms, int16_t *f)
 {
     const pb_witness *own = &detector->witness[self->lead];
@@ -187,18 +187,17 @@ static int32_t describe_repeats(const pb_detector *detector, const pb_trace *tra
         consider(&copy, other, pb_likeness(&other->shape, &self->shape) - unlike, after_ms);
     }
     int32_t cycle = pb_log_interval(copy.after_ms), as_last = pb_likeness(&own->last_shape, &self->shape);
-    const int16_t *wave = trace->lead[self->lead].wave + pb_trace_index(trace, pb_trace_unwrap(trace, self->time));
     *f++ = (int16_t)(copy.candidate ? pb_closeness(pb_likeness(&copy.candidate->shape, &self->shape)) : 0);
     *f++ = pb_feature(cycle - TYPICAL_INTERVAL);
     *f++ = pb_feature(2 * (pb_log_interval(since_ms) - cycle));
     int32_t repeats = *f++ = pb_feature(copy.candidate ? periodicity(wave, (copy.after_ms + 4) / 8) : 0);
     *f++ = (int16_t)as_last;
     *f++ = (int16_t)pb_closeness(as_last);
-    *f++ = pb_feature(own->last_size ? (self->size - own->last_size) / 2 : 0);
-    *f++ = pb_feature(self->gain / 2);
+    *f++ = pb_half_feature(own->last_size ? self->size - own->last_size : 0);
+    *f++ = pb_half_feature(self->gain);
     *f++ = pb_feature(pb_taller(&own->profile, self));
-    *f++ = pb_feature(own->profile.calm.size ? (self->size - own->profile.calm.size) / 2 : 0);
-    *f = pb_feature((self->size - self->sway) / 2);
+    *f++ = pb_half_feature(own->profile.calm.size ? self->size - own->profile.calm.size : 0);
+    *f = pb_half_feature(self->size - self->sway);
     return repeats;
 }
 
@@ -209,15 +208,15 @@ int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace,
     int32_t since_ms = (int32_t)(self->time - detector->last_time);
     neighbours around;
     survey(detector, self, since_ms, &around);
-    int cell = (pb_trace_index(trace, pb_trace_unwrap(trace, self->time)) - PB_CELL / 2) / PB_CELL;
+    int index = pb_trace_index(trace, pb_trace_unwrap(trace, self->time)), cell = (index - PB_CELL / 2) / PB_CELL;
     const int16_t *ahead = trace->lead[self->lead].peak + pb_min(cell + 2, trace->cell - 15);
     int32_t noise_ahead = pb_above_level(&own->profile, mean_size(ahead)) - own->profile.calm_surround;
 
     *f++ = self->score / 4;
     *f++ = pb_feature(self->shape_logit / 4);
     *f++ = (int16_t)pb_closeness(self->likeness);
-    *f++ = (int16_t)(pb_above_level(&own->profile, self->size) / 2);
-    *f++ = (int16_t)(pb_above_level(&own->profile, self->surround) / 2);
+    *f++ = pb_half_feature(pb_above_level(&own->profile, self->size));
+    *f++ = pb_half_feature(pb_above_level(&own->profile, self->surround));
     *f++ = pb_feature(pb_unrest(&own->profile, self));
     *f++ = 2 * own->profile.clutter;
     *f++ = own->trust;
@@ -230,9 +229,9 @@ int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace,
     f = describe_neighbour(detector, self, &around.soon, since_ms, 3, f);
     f = describe_neighbour(detector, self, &around.next, since_ms, 7, f);
     f = describe_habits(own, self, since_ms, around.next.after_ms, f);
-    *f++ = pb_feature(noise_ahead / 2);
+    *f++ = pb_half_feature(noise_ahead);
 
     describe_other_lead(detector, trace, self, cell, &around.twin, f);
     f = describe_series(detector, self, since_ms, f + OTHER_LEAD_INPUTS);
-    return describe_repeats(detector, trace, self, since_ms, f);
+    return describe_repeats(detector, trace->lead[self->lead].wave + index, self, since_ms, f);
 }
