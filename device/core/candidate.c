@@ -132,13 +132,13 @@ static void compare(const pb_profile *profile, const pb_candidate *found, const 
     features = describe_slot(profile, commonest, likeness[commonest], found->size, features);
     features = describe_slot(profile, proven, likeness[proven], found->size, features);
     *features++ = (int16_t)pb_min(found->shape_logit / 4, 3 * PB_ONE);
-    *features++ = pb_half_feature(pb_above_level(profile, found->size));
-    *features++ = pb_half_feature(pb_above_level(profile, found->surround));
-    *features++ = pb_half_feature(pb_above_level(profile, profile->surround));
+    *features++ = (int16_t)(pb_above_level(profile, found->size) / 2);
+    *features++ = (int16_t)(pb_above_level(profile, found->surround) / 2);
+    *features++ = (int16_t)(pb_above_level(profile, profile->surround) / 2);
     *features++ = (int16_t)((found->size - found->surround) / 2);
     *features++ = (int16_t)(profile->level ? 0 : PB_ONE);
     *features++ = (int16_t)(pb_max(pb_log2((uint32_t)profile->stale_cells) - 5 * PB_ONE, 0) / 4);
-    *features++ = pb_half_feature(pb_above_level(profile, found->sway));
+    *features++ = (int16_t)(pb_above_level(profile, found->sway) / 2);
     *features++ = (int16_t)((found->size - found->sway) / 2);
     *features++ = (int16_t)pb_unrest(profile, found);
     *features++ = profile->calm_surround / 2;
@@ -158,7 +158,7 @@ typedef struct {
 static int16_t *describe_fit(const pb_fit *fit, int16_t *features)
 {
     *features++ = pb_feature(fit->gain);
-    *features++ = pb_half_feature(fit->left);
+    *features++ = pb_feature(fit->left / 2);
     *features++ = pb_feature(fit->projected);
     return features;
 }
@@ -179,8 +179,8 @@ static void compare_with_calm(const peak_site *site, pb_candidate *found, int16_
     found->gain = best->gain;
     found->shift_ms = (int8_t)(best->shift ? 8 * best->shift - site->offset_ms : 0);
     *features++ = PB_ONE;
-    *features++ = pb_half_feature(found->size - calm->size);
-    *features++ = pb_half_feature(found->surround - calm->size);
+    *features++ = pb_feature((found->size - calm->size) / 2);
+    *features++ = pb_feature((found->surround - calm->size) / 2);
     *features++ = pb_feature(pb_taller(site->profile, found));
     features = describe_fit(usual, features);
     *features++ = (int16_t)(pb_abs(usual->shift) * PB_ONE / 4);
@@ -191,7 +191,7 @@ static void compare_with_calm(const peak_site *site, pb_candidate *found, int16_
     if (!other->size) return;
     int shift = usual->shift + ((site->other->lag_ms + 4) >> 3);
     pb_calm_search(other, site->other_wave + shift, 1, fits);
-    *features++ = pb_half_feature(other->size - site->other->surround);
+    *features++ = pb_feature((other->size - site->other->surround) / 2);
     describe_fit(&fits[other->usual], features);
 }
 
@@ -206,6 +206,7 @@ static bool score(const pb_scorers *scorers, const peak_site *site, const int32_
     found->shape_logit = logits[0];
     if (logits[0] < HOPELESS) return false;
 
+    found->sway = (int16_t)sway_around(site->wave);
     found->height = (int16_t)height_around(site->wave);
     compare(site->profile, found, likeness, features);
     compare_with_calm(site, found, features + RUNNING_INPUTS);
@@ -244,7 +245,6 @@ bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lea
     found->surround = (int16_t)describe_context(peak, features + PB_SHAPE + COARSE_INPUTS);
     found->slot = (uint8_t)pb_bank_match(&profile->bank, &found->shape, likeness);
     found->likeness = (int16_t)likeness[found->slot];
-    found->sway = (int16_t)sway_around(wave);
     if (pb_above_level(profile, found->size) > -3 * PB_ONE / 2) {
         bool strange = found->likeness < PB_SAME_SHAPE || profile->bank.share[found->slot] < 1024;
         profile->clutter += (int16_t)((strange * PB_ONE - profile->clutter + 8) >> 4);
@@ -255,6 +255,7 @@ bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lea
     if (!found->obvious) return hopeful;
     profile->credit[found->slot]--;
     found->shape_logit = found->score = PB_OBVIOUS_LOGIT;
+    found->sway = (int16_t)sway_around(wave);
     found->height = profile->calm.height;
     found->gain = NEAR_COPY_GAIN;
     found->shift_ms = 0;

@@ -8,8 +8,6 @@ enum { MAX_SHIFT = 14, MAX_BIAS = 1 << 29 };
 
 int16_t pb_feature(int32_t value) { return (int16_t)pb_clamp(value, -3 * PB_ONE, 3 * PB_ONE); }
 
-int16_t pb_half_feature(int32_t value) { return pb_feature(value / 2); }
-
 int pb_net_open(pb_net *net, pb_bytes section, int inputs)
 {
     const uint16_t *head = (const uint16_t *)section.bytes;
@@ -57,7 +55,8 @@ void pb_net_run(const pb_net *net, const int16_t *inputs, int16_t *outputs)
         for (int unit = 0; unit < units; unit += 4)
             pb_dot_four_rows(weights + unit * width, inputs, width, sums + unit);
         int unit = 0;
-        for (; unit + 16 <= units; unit += 16)
+        /* A fixed count lets a host vectorise. A patch gains nothing from the second copy. */
+        for (; sizeof(void *) > 4 && unit + 16 <= units; unit += 16)
             activate(sums + unit, bias + unit, shift + unit, 16, lowest, activations + unit);
         activate(sums + unit, bias + unit, shift + unit, units - unit, lowest, activations + unit);
         at = (const uint8_t *)weights + units * width;

@@ -24,9 +24,6 @@ int pb_net_open(pb_net *net, pb_bytes section, int inputs);
 /* Holds an input to +-3.0, so that an outlier cannot swamp the others. */
 int16_t pb_feature(int32_t value);
 
-/* The same for half the value: a difference of sizes then reaches 6 octaves. */
-int16_t pb_half_feature(int32_t value);
-
 void pb_net_run(const pb_net *net, const int16_t *inputs, int16_t *outputs);
 
 #endif

@@ -131,9 +131,9 @@ static void describe_other_lead(const pb_detector *detector, const pb_trace *tra
     *f++ = (int16_t)((twin->score - PB_NO_SCORE) / 6);
     *f++ = (int16_t)(twin->score * other->trust / (4 * PB_ONE));
     *f++ = (int16_t)(twin->candidate ? 3 * (PB_SAME_BEAT_MS - pb_abs(twin->after_ms)) : 0);
-    *f++ = pb_half_feature(pb_above_level(&other->profile, there));
-    *f++ = pb_half_feature(pb_above_level(&other->profile, surround));
-    *f = pb_half_feature(there - surround);
+    *f++ = (int16_t)(pb_above_level(&other->profile, there) / 2);
+    *f++ = (int16_t)(pb_above_level(&other->profile, surround) / 2);
+    *f = pb_feature((there - surround) / 2);
 }
 
 /* The series that the candidate would join, against those of the candidates that would exclude it. */
@@ -193,11 +193,11 @@ static int32_t describe_repeats(const pb_detector *detector, const int16_t *wave
     int32_t repeats = *f++ = pb_feature(copy.candidate ? periodicity(wave, (copy.after_ms + 4) / 8) : 0);
     *f++ = (int16_t)as_last;
     *f++ = (int16_t)pb_closeness(as_last);
-    *f++ = pb_half_feature(own->last_size ? self->size - own->last_size : 0);
-    *f++ = pb_half_feature(self->gain);
+    *f++ = pb_feature(own->last_size ? (self->size - own->last_size) / 2 : 0);
+    *f++ = pb_feature(self->gain / 2);
     *f++ = pb_feature(pb_taller(&own->profile, self));
-    *f++ = pb_half_feature(own->profile.calm.size ? self->size - own->profile.calm.size : 0);
-    *f = pb_half_feature(self->size - self->sway);
+    *f++ = pb_feature(own->profile.calm.size ? (self->size - own->profile.calm.size) / 2 : 0);
+    *f = pb_feature((self->size - self->sway) / 2);
     return repeats;
 }
 
@@ -215,8 +215,8 @@ int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace,
     *f++ = self->score / 4;
     *f++ = pb_feature(self->shape_logit / 4);
     *f++ = (int16_t)pb_closeness(self->likeness);
-    *f++ = pb_half_feature(pb_above_level(&own->profile, self->size));
-    *f++ = pb_half_feature(pb_above_level(&own->profile, self->surround));
+    *f++ = (int16_t)(pb_above_level(&own->profile, self->size) / 2);
+    *f++ = (int16_t)(pb_above_level(&own->profile, self->surround) / 2);
     *f++ = pb_feature(pb_unrest(&own->profile, self));
     *f++ = 2 * own->profile.clutter;
     *f++ = own->trust;
@@ -229,7 +229,7 @@ int32_t pb_sequence_describe(const pb_detector *detector, const pb_trace *trace,
     f = describe_neighbour(detector, self, &around.soon, since_ms, 3, f);
     f = describe_neighbour(detector, self, &around.next, since_ms, 7, f);
     f = describe_habits(own, self, since_ms, around.next.after_ms, f);
-    *f++ = pb_half_feature(noise_ahead);
+    *f++ = pb_feature(noise_ahead / 2);
 
     describe_other_lead(detector, trace, self, cell, &around.twin, f);
     f = describe_series(detector, self, since_ms, f + OTHER_LEAD_INPUTS);

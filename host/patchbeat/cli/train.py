@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--effort", type=float, default=1.0, help="scales the beat models' training (default: 1)"
     )
     parser.add_argument(
-        "-j", "--jobs", type=int, default=2, choices=(1, 2, 3), help="processes, 2 GB each (default: 2)"
+        "-j", "--jobs", type=int, default=2, choices=(1, 2, 3), help="processes, 5 GB each (default: 2)"
     )
 
 
