@@ -2,6 +2,7 @@
 
 #include "classify.h"
 #include "coverage.h"
+#include "rules.h"
 #include "unmix.h"
 
 enum {
@@ -63,7 +64,7 @@ static void label_waiting_beat(pb_chain *chain, int32_t next_rr_ms, pb_sink *sin
     bool learn = pb_ventricular_allows_learning(&chain->ventricular);
     int32_t probability = pb_classify(&chain->classifier, &chain->trace, &beat, next_rr_ms, learn, sink);
     uint8_t classified = beat.label;
-    if (beat.quality < PB_LEGIBLE_QUALITY) beat.label = 'Q', probability = 0;
+    if (pb_rule_illegible(&beat)) beat.label = 'Q', probability = 0;
     pb_ventricular_beat(&chain->ventricular, &chain->classifier, &beat, next_rr_ms, sink);
     if (beat.label != classified) probability = beat.label == 'V' ? pb_sigmoid(chain->ventricular.evidence) : 0;
     pb_emit(sink, beat.time_ms, PB_LABEL, beat.label, probability, 0, 0);

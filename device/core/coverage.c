@@ -1,5 +1,7 @@
 #include "coverage.h"
 
+#include "rules.h"
+
 enum {
     READABLE = 0,
     STEP_MS = 1000,

@@ -12,7 +12,6 @@
 #include "ventricular.h"
 
 #define PB_PAUSE_MS 3000
-#define PB_LEGIBLE_QUALITY 30 /* below this, beats get no class and their time is unreadable */
 
 typedef struct {
     int64_t judged_ms, last_beat_ms;

@@ -10,8 +10,7 @@ enum {
     SURE = 2 * PB_ONE,   /* a logit above which a beat is learned from */
     FORGOTTEN_MS = 8000, /* since the beat before: longer is all the same, and must not wrap */
     SETTLED_INTERVALS = 8,
-    COMMON_SHARE = 1 << 12, /* a quarter */
-    SILENCE_MS = 2200,
+    QRS_MS = 150,
     TRUSTED = PB_ONE / 3,
 };
 
@@ -47,7 +46,7 @@ static void learn(pb_witness *witness, const pb_candidate *beat, int32_t since_m
 static void follow_rhythm(pb_detector *detector, uint32_t time, int32_t logit)
 {
     int32_t since_ms = (int32_t)(time - detector->last_time), interval = pb_log_interval(since_ms);
-    if (since_ms < SILENCE_MS && pb_min(logit, detector->last_logit) > PB_ONE) {
+    if (since_ms < PB_SILENCE_MS && pb_min(logit, detector->last_logit) > PB_ONE) {
         int32_t off = interval - detector->usual_interval;
         if (detector->intervals_seen < SETTLED_INTERVALS) detector->intervals_seen++;
         /* Limited steps make this a running median, which a missed or an extra beat hardly moves. */
@@ -136,6 +135,18 @@ static void settle(pb_detector *detector, const pb_trace *trace, pb_detection *b
                                     &beat->amplitude_uv);
 }
 
+/* A pacing spike or a first deflection, just before a clear peak, would give the same beat if it were chosen.
+ * Being unsure of it is therefore no doubt about the beats. */
+static bool starts_clear_beat(const pb_detector *detector, const pb_candidate *candidate)
+{
+    for (uint32_t position = detector->undecided; position != detector->end; position++) {
+        const pb_candidate *later = pb_queued(detector, position);
+        if ((int32_t)(later->time - candidate->time) > QRS_MS) break;
+        if (later->score > PB_VERY_SURE) return true;
+    }
+    return false;
+}
+
 static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
 {
     uint32_t position = detector->undecided++;
@@ -146,20 +157,25 @@ static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
     if (pb_rule_refractory(candidate, since_ms, &own->last_shape, own->last_size)) return;
     bool obvious = candidate->obvious && since_ms >= 2 * PB_REFRACTORY_MS;
     bool outdone = detector->leader_logit && pb_queued(detector, detector->leader)->obvious;
+    int32_t periodicity = 0;
     if (!(obvious || outdone) || sink->tap) {
-        pb_sequence_describe(detector, trace, position, features);
+        periodicity = pb_sequence_describe(detector, trace, position, features);
         pb_show(sink, SEQUENCE_TAG, pb_trace_unwrap(trace, candidate->time), features, PB_SEQUENCE_INPUTS);
         pb_net_run(&detector->sequence, features, logits);
     }
     if (outdone) return;
     if (obvious) logits[0] = PB_OBVIOUS_LOGIT;
-    if (pb_rule_after_silence(candidate, since_ms, logits[0])) logits[0] = (int16_t)pb_min(logits[0], 0);
+    if (pb_rule_strange_in_noise(&own->profile, candidate, logits[0]) ||
+        pb_rule_timing_alone(&own->profile, candidate, logits[0], periodicity) ||
+        pb_rule_after_silence(&own->profile, candidate, since_ms, logits[0], periodicity))
+        logits[0] = (int16_t)pb_min(logits[0], 0);
+    if (pb_rule_clear_restart(&own->profile, candidate, since_ms)) logits[0] = (int16_t)pb_max(logits[0], PB_VERY_SURE);
     if (logits[0] > detector->leader_logit) {
         detector->leader = position;
         detector->leader_logit = logits[0];
     } else if (!detector->leader_logit) {
         detector->best_rejected = (int16_t)pb_max(detector->best_rejected, logits[0]);
-        count_doubt(detector, logits[0]);
+        if (!starts_clear_beat(detector, candidate)) count_doubt(detector, logits[0]);
     }
 }
 

@@ -55,7 +55,8 @@ void pb_net_run(const pb_net *net, const int16_t *inputs, int16_t *outputs)
         for (int unit = 0; unit < units; unit += 4)
             pb_dot_four_rows(weights + unit * width, inputs, width, sums + unit);
         int unit = 0;
-        for (; unit + 16 <= units; unit += 16)
+        /* A fixed count lets a host vectorise. A patch gains nothing from the second copy. */
+        for (; sizeof(void *) > 4 && unit + 16 <= units; unit += 16)
             activate(sums + unit, bias + unit, shift + unit, 16, lowest, activations + unit);
         activate(sums + unit, bias + unit, shift + unit, units - unit, lowest, activations + unit);
         at = (const uint8_t *)weights + units * width;

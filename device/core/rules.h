@@ -1,7 +1,7 @@
-/* Every hand rule that overrides a beat network.
+/* Every hand rule that overrides a network that finds beats, labels them or finds VT.
  *
  * `python -m tools.beat_rules` builds the core without each in turn, and scores it on patients that the models
- * never saw; docs/figures.md has the result. A rule stays only while it helps many records. */
+ * never saw; docs/figures.md has the result. A rule that serves one record, or none, does not belong here. */
 #ifndef PB_RULES_H
 #define PB_RULES_H
 
@@ -9,13 +9,22 @@
 
 #define PB_REFRACTORY_MS 200
 #define PB_SHORTEST_CYCLE_MS 160 /* 375 bpm, which leaves room for jitter at 300 */
+#define PB_SILENCE_MS 2200
+#define PB_LEGIBLE_QUALITY 30
+#define PB_VERY_SURE (3 * PB_ONE) /* a logit */
+#define PB_PERIODIC (2 * PB_ONE)  /* of what pb_sequence_describe returns */
 
 typedef enum {
     PB_RULE_NEAR_COPY,
-    PB_RULE_FALSE_START,
     PB_RULE_REFRACTORY,
+    PB_RULE_TIMING_ALONE,
+    PB_RULE_STRANGE_IN_NOISE,
     PB_RULE_AFTER_SILENCE,
+    PB_RULE_CLEAR_RESTART,
     PB_RULE_FIRST_NOT_EARLY,
+    PB_RULE_ILLEGIBLE,
+    PB_RULE_RUN_GOES_ON,
+    PB_RULE_USUAL_BEAT_ENDS_VT,
 } pb_rule;
 
 #ifndef PB_RULES_OFF
@@ -33,14 +42,6 @@ static inline bool pb_rule_near_copy(const pb_profile *profile, const pb_candida
            pb_abs(found->size - profile->bank.size[found->slot]) <= PB_ONE / 2;
 }
 
-/* A clear beat, far smaller than the first few, shows that those were the jolt of putting electrodes on.
- * What was learned from them is dropped. */
-static inline bool pb_rule_false_start(const pb_profile *profile, const pb_candidate *found)
-{
-    return pb_rule_is_on(PB_RULE_FALSE_START) && !found->obvious && found->shape_logit > 2 * PB_ONE &&
-           pb_above_level(profile, found->size) < -2 * PB_ONE && !pb_is_established(profile);
-}
-
 /* Within 200 ms of a beat, a peak is part of it or its rival, and not the next beat. A copy of that beat, whose
  * shape and size in the peak's lead are given, may come sooner. */
 static inline bool pb_rule_refractory(const pb_candidate *peak, int32_t since_ms, const pb_shape *shape, int32_t size)
@@ -50,19 +51,71 @@ static inline bool pb_rule_refractory(const pb_candidate *peak, int32_t since_ms
            (pb_likeness(shape, &peak->shape) < PB_SAME_SHAPE || pb_abs(peak->size - size) > PB_ONE / 2);
 }
 
-/* Noise now and then looks a little like a beat. After a silence, a peak in noise is no beat unless a network is sure.
- */
-static inline bool pb_rule_after_silence(const pb_candidate *candidate, int32_t since_ms, int32_t logit)
+/* Noise always has a peak where a beat is due, and P waves keep time too. So a peak whose shape and match speak
+ * clearly against it is no beat, unless the sequence network is sure, or it is a wave that repeats itself at
+ * half the height of the wearer's beats or more. */
+static inline bool pb_rule_timing_alone(const pb_profile *profile, const pb_candidate *peak, int32_t logit,
+                                        int32_t periodicity)
 {
-    enum { SILENCE_MS = 2200, VERY_SURE = 3 * PB_ONE };
-    return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > SILENCE_MS &&
-           candidate->size - candidate->surround < PB_QUIET && pb_max(logit, candidate->score) < VERY_SURE;
+    /* Where the noise is twice as sharp as the beats were, any doubt is enough. */
+    bool drowned = profile->calm.size && peak->surround > profile->calm.size + PB_ONE;
+    int32_t unlikely = drowned ? 0 : -5 * PB_ONE / 2;
+    return pb_rule_is_on(PB_RULE_TIMING_ALONE) && peak->score < unlikely && logit < PB_VERY_SURE &&
+           (periodicity < PB_PERIODIC || pb_taller(profile, peak) < -PB_ONE);
+}
+
+/* In noise well over twice the calm level, a peak that none of the wearer's calm beats explains is no beat on a narrow
+ * vote. */
+static inline bool pb_rule_strange_in_noise(const pb_profile *profile, const pb_candidate *peak, int32_t logit)
+{
+    return pb_rule_is_on(PB_RULE_STRANGE_IN_NOISE) && logit < PB_ONE && peak->gain < PB_ONE / 4 &&
+           pb_unrest(profile, peak) >= 5 * PB_ONE / 4;
+}
+
+/* Noise now and then looks a little like a beat, and one false beat makes the next likelier. After a silence, a
+ * peak in noise is therefore no beat unless a network is sure of it, the wave repeats itself, or the wearer's
+ * beats are known and a series leads to it. */
+static inline bool pb_rule_after_silence(const pb_profile *profile, const pb_candidate *peak, int32_t since_ms,
+                                         int32_t logit, int32_t periodicity)
+{
+    enum { STRONG_SERIES = 3 * PB_ONE / 2 };
+    return pb_rule_is_on(PB_RULE_AFTER_SILENCE) && since_ms > PB_SILENCE_MS && peak->size - peak->surround < PB_QUIET &&
+           pb_max(logit, peak->score) < PB_VERY_SURE && periodicity < PB_PERIODIC &&
+           (!profile->calm.size || peak->link.support < STRONG_SERIES);
+}
+
+/* The later networks trust a peak less the longer no beat has been found, which could go on for ever. After a
+ * silence, a peak of a beat's shape and height in a quiet signal is a sure beat, so that learning starts again. */
+static inline bool pb_rule_clear_restart(const pb_profile *profile, const pb_candidate *peak, int32_t since_ms)
+{
+    return pb_rule_is_on(PB_RULE_CLEAR_RESTART) && since_ms > PB_SILENCE_MS && peak->shape_logit > PB_VERY_SURE &&
+           peak->size - peak->surround >= 3 * PB_ONE && pb_taller(profile, peak) > -PB_ONE;
 }
 
 /* With no interval before it, nothing shows that a beat is early, so it is not labelled S. */
 static inline bool pb_rule_first_not_early(const pb_beat *beat)
 {
     return pb_rule_is_on(PB_RULE_FIRST_NOT_EARLY) && !beat->rr_ms;
+}
+
+/* A beat in signal this poor gets no class. */
+static inline bool pb_rule_illegible(const pb_beat *beat)
+{
+    return pb_rule_is_on(PB_RULE_ILLEGIBLE) && beat->quality < PB_LEGIBLE_QUALITY;
+}
+
+/* After a few beats of a VT none is early any more, and the classifier may lose it. A fast beat that repeats the
+ * shape of those before it, and not the wearer's usual one, is V as they were. */
+static inline bool pb_rule_run_goes_on(bool fast, bool repeats_other_shape)
+{
+    return pb_rule_is_on(PB_RULE_RUN_GOES_ON) && fast && repeats_other_shape;
+}
+
+/* A sustained episode ends at once with a beat of the wearer's usual shape that comes late for it. The network,
+ * with its long window, would join bursts of VT across such beats. `cycle_ms` is the episode's mean interval. */
+static inline bool pb_rule_usual_beat_ends_vt(bool familiar, int32_t since_ms, int32_t cycle_ms)
+{
+    return pb_rule_is_on(PB_RULE_USUAL_BEAT_ENDS_VT) && familiar && 2 * since_ms > 3 * cycle_ms;
 }
 
 #endif

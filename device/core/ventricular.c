@@ -1,5 +1,7 @@
 #include "ventricular.h"
 
+#include "rules.h"
+
 #define VENTRICULAR_TAG PB_TAG('V', 'E', 'N', 'T')
 
 enum { OTHER, TACHYCARDIA, FLUTTER, NO_BEATS, OUTPUTS };
@@ -7,6 +9,7 @@ enum {
     HALF_STEP_MS = PB_VENTRICULAR_STEP_MS / 2,
     RUN_BEATS = 3,
     RUN_MS = 1200,          /* for the first three: 100 a minute */
+    SLOW_CYCLE_MS = 500,    /* the most that a late beat is measured against */
     SLOWEST_PAIR_MS = 1320, /* two intervals at 91 a minute end it */
     MOST_INTERVALS = 32768, /* three hours or so: beyond that the mean rate favours the later ones */
     EDGE_MS = 1000,         /* a V beat this near to where the network puts an edge is the edge */
@@ -25,6 +28,12 @@ bool pb_ventricular_init(pb_ventricular *stage, pb_bytes tables)
 }
 
 bool pb_ventricular_allows_learning(const pb_ventricular *stage) { return !stage->sustained && !stage->open; }
+
+/* Held to 32 s, which is longer than anything that it is compared with. */
+static int32_t elapsed_ms(int64_t from_ms, int64_t until_ms)
+{
+    return until_ms - from_ms < INT16_MAX ? (int32_t)(until_ms - from_ms) : INT16_MAX;
+}
 
 static void emit_edge(const pb_ventricular *stage, pb_kind edge, int64_t time_ms, pb_sink *sink)
 {
@@ -54,25 +63,32 @@ static void open_episode(pb_ventricular *stage, pb_span kind, int64_t from_ms, i
     emit_edge(stage, PB_ONSET, stage->from_ms, sink);
 }
 
-void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier, pb_beat *beat, int32_t next_rr_ms,
-                         pb_sink *sink)
+/* Lets what is known of the rhythm correct the classifier's label. */
+static void relabel(pb_ventricular *stage, const pb_classifier *classifier, pb_beat *beat, int32_t since_ms)
 {
-    pb_recent_follow(&stage->recent, classifier, beat, next_rr_ms);
-    int64_t time_ms = beat->time_ms, before_ms = stage->last_ms;
-    bool fast = time_ms - before_ms <= PB_LONGEST_VT_RR_MS && before_ms;
-    stage->last_ms = time_ms;
-    /* The wearer's usual beat, after a pause, ends an episode more surely than the network can. */
-    bool late = !fast || (stage->intervals >= 2 &&
-                          2 * (int32_t)(time_ms - before_ms) > 3 * (stage->intervals_ms / stage->intervals));
-    if (late && !stage->recent.unfamiliar) stage->evidence = stage->sustained = 0;
+    bool fast = since_ms <= PB_LONGEST_VT_RR_MS;
+    int32_t cycle_ms = stage->intervals >= 2 ? stage->intervals_ms / stage->intervals : SLOW_CYCLE_MS;
+    if (pb_rule_usual_beat_ends_vt(!stage->recent.unfamiliar, since_ms, pb_min(cycle_ms, SLOW_CYCLE_MS)))
+        stage->evidence = stage->sustained = 0;
     bool repeats = classifier->morphology[0].repeats_other_shape || classifier->morphology[1].repeats_other_shape;
-    if (stage->sustained ? fast || stage->open == PB_FLUTTER : stage->open && fast && repeats)
+    if (stage->sustained ? fast || stage->open == PB_FLUTTER : stage->open && pb_rule_run_goes_on(fast, repeats))
         beat->label = 'V';
     else if (stage->no_beats > BEATLESS && beat->label == 'V') /* noise alone looks more like V than like N */
         beat->label = 'Q';
+}
+
+void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier, pb_beat *beat, int32_t next_rr_ms,
+                         pb_sink *sink)
+{
+    int64_t time_ms = beat->time_ms, before_ms = stage->last_ms;
+    int32_t since_ms = before_ms ? elapsed_ms(before_ms, time_ms) : INT16_MAX;
+    stage->last_ms = time_ms;
+    pb_recent_follow(&stage->recent, classifier, beat, next_rr_ms);
+    relabel(stage, classifier, beat, since_ms);
 
     bool slowed = stage->open && beat->rr_ms + stage->last_rr_ms > SLOWEST_PAIR_MS;
-    bool goes_on = beat->label == 'V' && fast && stage->run && (stage->sustained || (beat->rr_ms && !slowed));
+    bool goes_on = beat->label == 'V' && since_ms <= PB_LONGEST_VT_RR_MS && stage->run &&
+                   (stage->sustained || (beat->rr_ms && !slowed));
     stage->last_rr_ms = beat->rr_ms;
     if (!goes_on && !stage->sustained) close_episode(stage, sink);
     if (!goes_on && !stage->open) stage->intervals = stage->intervals_ms = 0;
@@ -80,16 +96,16 @@ void pb_ventricular_beat(pb_ventricular *stage, const pb_classifier *classifier,
     if (beat->label != 'V') return;
     stage->run += stage->run < UINT8_MAX;
     stage->last_v_ms = time_ms;
-    if (goes_on) stage->intervals++, stage->intervals_ms += (int32_t)(time_ms - before_ms);
+    if (goes_on) stage->intervals++, stage->intervals_ms += since_ms;
     if (stage->intervals == MOST_INTERVALS) stage->intervals /= 2, stage->intervals_ms /= 2;
 
     if (stage->open) {
         if (time_ms > stage->until_ms && stage->open == PB_VT) stage->until_ms = time_ms;
-    } else if (stage->run == RUN_BEATS && time_ms - stage->run_from_ms <= RUN_MS) {
+    } else if (stage->run == RUN_BEATS && elapsed_ms(stage->run_from_ms, time_ms) <= RUN_MS) {
         open_episode(stage, PB_VT, stage->run_from_ms, time_ms, sink);
     } else if (stage->run == RUN_BEATS) { /* too slow so far: the last two may yet start one */
         stage->run--, stage->run_from_ms = before_ms;
-        stage->intervals = 1, stage->intervals_ms = (int32_t)(time_ms - before_ms);
+        stage->intervals = 1, stage->intervals_ms = since_ms;
     }
 }
 
@@ -119,7 +135,7 @@ void pb_ventricular_step(pb_ventricular *stage, const pb_trace *trace, const pb_
                          const int16_t *qrs_sizes, int64_t last_beat_ms, pb_sink *sink)
 {
     int64_t time_ms = pb_trace_now(trace) - PB_JUDGED_LAG_MS;
-    int32_t beatless_ms = time_ms - last_beat_ms < INT16_MAX ? (int32_t)(time_ms - last_beat_ms) : INT16_MAX;
+    int32_t beatless_ms = elapsed_ms(last_beat_ms, time_ms);
     int16_t features[PB_VENTRICULAR_INPUTS], logits[OUTPUTS] = {MAX_ODDS, 0, 0, 0};
     if ((stage->evidence || pb_recent_is_suspect(&stage->recent, beatless_ms)) &&
         pb_recent_describe(&stage->recent, trace, classifier, qrs_sizes, beatless_ms, stage->run, features)) {
@@ -138,7 +154,7 @@ void pb_ventricular_step(pb_ventricular *stage, const pb_trace *trace, const pb_
     stage->sustained = stage->evidence > (stage->sustained ? 0 : OPENING);
     if (odds > 0) follow_kind(stage, logits[FLUTTER] - logits[TACHYCARDIA], time_ms, sink);
 
-    bool has_beats = stage->open == PB_VT && time_ms - stage->last_v_ms < EDGE_MS + PB_LONGEST_VT_RR_MS;
+    bool has_beats = stage->open == PB_VT && elapsed_ms(stage->last_v_ms, time_ms) < EDGE_MS + PB_LONGEST_VT_RR_MS;
     if (stage->sustained && odds > 0 && !has_beats && time_ms + HALF_STEP_MS > stage->until_ms)
         stage->until_ms = time_ms + HALF_STEP_MS;
     if (stage->open && !stage->sustained && !(has_beats && stage->run)) {

@@ -19,9 +19,9 @@ _REACH = np.arange(-int(0.16 * FS), int(0.5 * FS))
 _QRS_END = int(0.08 * FS)  # samples after the peak, from where a fast rate shortens the beat
 
 
-def _stretch(draft: Draft) -> slice:
-    """All of the draft, or a part that starts just after a beat."""
-    if draft.rng.random() < 0.2 or len(draft.beats) < 4:
+def _stretch(draft: Draft, whole: float = 0.2) -> slice:
+    """All of the draft, with the chance `whole`, or else a part that starts just after a beat."""
+    if draft.rng.random() < whole or len(draft.beats) < 4:
         return slice(0, draft.n)
     first = int(draft.rng.choice(draft.beats[: len(draft.beats) * 2 // 3])) + draft.samples(0.15, 0.4)
     length = int(FS * np.exp(draft.rng.uniform(np.log(3), np.log(200))))
@@ -94,10 +94,16 @@ def _shortened(wave: NDArray[np.floating], cycle: float, share: float) -> NDArra
 
 
 def _repeat(
-    draft: Draft, beat: Beat, bpm: float, scatter: float, symbol: str, alternate: Beat | None = None
+    draft: Draft,
+    beat: Beat,
+    bpm: float,
+    scatter: float,
+    symbol: str,
+    whole: float = 0.2,
+    alternate: Beat | None = None,
 ) -> slice:
-    """Fills a stretch with one beat, or two in turn, whose intervals scatter by this share and drift a little."""
-    rng, stretch, cycle = draft.rng, _stretch(draft), 60 * FS / bpm
+    """Fills a stretch with one beat, or two in turn, whose intervals scatter by this share and drift."""
+    rng, stretch, cycle = draft.rng, _stretch(draft, whole), 60 * FS / bpm
     count = int((stretch.stop - stretch.start) / cycle * 1.3) + 2
     drift = rng.choice([0, 0.05]) * np.sin(np.arange(count) / rng.uniform(5, 60))
     intervals = np.maximum(cycle * np.exp(rng.normal(drift, scatter)), 0.18 * FS)
@@ -116,15 +122,15 @@ def _repeat(
     if cycle > 0.3 * FS and rng.random() < 0.25:  # a peaked T wave, often with the next P wave on it
         delay = int(np.clip(cycle * rng.uniform(0.35, 0.6), 0.15 * FS, 0.3 * FS))
         for lead, wave in enumerate(beat):
-            size, width = np.ptp(wave) / max(draft.heights[lead], 0.01), rng.uniform(0.018, 0.04)
+            size, width = float(np.ptp(wave)) / max(draft.heights[lead], 0.01), rng.uniform(0.018, 0.04)
             draft.add_bumps(lead, at + delay, size * rng.uniform(-0.8, 0.8), width, width)
     draft.annotate(at, symbol)
     return stretch
 
 
 def _add_smooth_tachycardia(draft: Draft, bpm: float) -> slice:
-    """Fills a stretch with a sine and a little of its harmonics, in which no QRS can be told from a T wave."""
-    rng, stretch = draft.rng, _stretch(draft)
+    """Fills a stretch with a sine and a little of its harmonics, so that QRS and T wave look alike."""
+    rng, stretch = draft.rng, _stretch(draft, 0.4)
     _clear(draft, stretch)
     steps = np.arange(stretch.stop - stretch.start)
     knots = np.arange(0, len(steps) + FS, FS // 2)
@@ -141,7 +147,7 @@ def _add_smooth_tachycardia(draft: Draft, bpm: float) -> slice:
     fade = np.minimum(np.minimum(steps, steps[::-1]) / 20, 1)
     for lead, height in zip(draft.leads, draft.heights, strict=True):
         wave = np.interp((cycles + rng.normal(0, 0.04)) % 1, turn, parts.sum(axis=0))
-        size = height * 2 ** rng.uniform(-2, 0.7) * rng.choice([-1, 1])
+        size = height * 2 ** rng.uniform(-2, 0.5) * rng.choice([-1, 1])
         lead[stretch] += wave * size * fade * wavering(rng.choice([0, 0.03, 0.1]))
     draft.annotate(stretch.start + np.flatnonzero(np.diff(np.floor(cycles - sharpest))), "V")
     if 0.7 < -bend.max() / bend.min() < 1 / 0.7:
@@ -166,20 +172,30 @@ def add_ventricular_tachycardia(draft: Draft, sources: Sequence[Source], slow: f
     """Put in a tachycardia of 105 to 250 bpm, made of the wearer's own ventricular beat or another's.
 
     The share `slow` of them run at 65 to 125 instead, as a paced or an idioventricular rhythm may.
+    With any such share, a few also alternate between two beats, as a bidirectional tachycardia does.
     """
     rng = draft.rng
     bpm = rng.uniform(65, 125) if slow and rng.random() < slow else rng.uniform(105, 250)
     draft.fastest = 270 / bpm
-    if rng.random() < 0.25 and bpm >= 105:
+    if rng.random() < 0.3 and bpm >= 105:
         stretch = _add_smooth_tachycardia(draft, bpm)
     else:
         beat = _ventricular_beat(draft, sources)
         if rng.random() < 0.25:
             beat = [gaussian_filter1d(wave, rng.uniform(1, 5)) for wave in beat]
-        other = _ventricular_beat(draft, sources) if slow and rng.random() < 0.15 else None  # bidirectional
-        stretch = _repeat(draft, beat, bpm, rng.choice([0.002, 0.015, 0.05]), "V", other)
+        other = _ventricular_beat(draft, sources) if slow and rng.random() < 0.15 else None
+        stretch = _repeat(draft, beat, bpm, rng.choice([0.002, 0.015, 0.05]), "V", alternate=other)
     if rng.random() < 0.5:
         _add_p_waves(draft, stretch, 0.15)
+
+
+def add_wide_rhythm(draft: Draft, sources: Sequence[Source]) -> None:
+    """Put in wide beats at 35 to 105 bpm, as in an idioventricular rhythm, pacing or a bundle block."""
+    rng = draft.rng
+    beat, bpm = _ventricular_beat(draft, sources), rng.uniform(35, 105)
+    stretch = _repeat(draft, beat, bpm, rng.choice([0.01, 0.04, 0.15]), "V", whole=0.6)
+    if rng.random() < 0.5:
+        _add_p_waves(draft, stretch, 0.2)
 
 
 def add_conducted_tachycardia(draft: Draft) -> None:

@@ -29,7 +29,9 @@ _ANYTHING = replace(
     bundle_blocks=0.08,
     sustained=(0.27, 0.13, 0.03),
     slow_ventricular=0.25,
+    wide_rhythms=0.03,
     turns=0.1,
+    glitches=0.05,
     noise_only=0.03,
 )
 # The two hardest cases get clips of their own: a VT that differs little from the wearer's usual beats,
