@@ -251,7 +251,7 @@ bool pb_candidate_find(const pb_scorers *scorers, const pb_trace *trace, int lea
     }
     found->obvious = pb_rule_near_copy(profile, found);
     /* Training must see the obvious beats too, though their scores go unused. */
-    bool hopeful = (!found->obvious || sink->tap) && score(scorers, &site, likeness, features, found, sink);
+    bool hopeful = (!found->obvious || pb_is_tapped(sink)) && score(scorers, &site, likeness, features, found, sink);
     if (!found->obvious) return hopeful;
     profile->credit[found->slot]--;
     found->shape_logit = found->score = PB_OBVIOUS_LOGIT;

@@ -13,7 +13,9 @@ enum {
     MOST_LOUD = 8,   /* 2 s of noise within a pause do not end it */
     WAVE_CREDIT = 3, /* featureless blocks that one with a P wave makes up for */
     MOST_FEATURELESS = 120000 / BLOCK_MS,
-    RECOVERY_MS = 10000, /* an overloaded amplifier can be quiet for several seconds, and show no beats */
+    RECOVERY_MS = 10000,            /* an overloaded amplifier can be quiet for several seconds, and show no beats */
+    QUIET_NOISE = -13 * PB_ONE / 4, /* log2 of the surroundings over the beats */
+    DOUBT_RAMP = 3 * PB_ONE / 2,
     CLEAR_QUALITY = 45,
 };
 
@@ -152,7 +154,9 @@ void pb_coverage_wait(pb_coverage *coverage, const pb_scene *scene, int64_t now_
 
 int pb_coverage_quality(pb_coverage *coverage, const pb_detection *beat)
 {
-    int32_t doubt = beat->doubt + pb_clamp(beat->noise + 3 * PB_ONE / 2, 0, 2 * PB_ONE) / 8;
+    /* In a quiet signal the networks' doubt is of a shape that is new to them, and not of noise. */
+    int32_t doubt = beat->doubt * pb_clamp(beat->noise - QUIET_NOISE, 0, DOUBT_RAMP) / DOUBT_RAMP;
+    doubt += pb_clamp(beat->noise + 3 * PB_ONE / 2, 0, 2 * PB_ONE) / 8;
     coverage->doubt += (int16_t)((pb_min(doubt, PB_ONE) - coverage->doubt) >> 2);
     int quality = pb_clamp(100 - coverage->doubt - pb_clamp(beat->noise + 3 * PB_ONE, 0, 2 * PB_ONE) / 24, 0, 100);
     coverage->noisy = quality < (coverage->noisy ? CLEAR_QUALITY : PB_LEGIBLE_QUALITY);
@@ -185,7 +189,7 @@ int32_t pb_coverage_beat(pb_coverage *coverage, const pb_scene *scene, const pb_
         judge(coverage, scene, beat->time_ms, coverage->noisy ? PB_UNREADABLE : READABLE);
     close_interval(coverage, scene, beat->time_ms, QRS_MS);
     int64_t since_ms = coverage->unbroken ? beat->time_ms - coverage->last_beat_ms : 0;
-    if (!scene->ventricular->sustained) pb_baseline_learn(&coverage->baseline, scene->trace, beat);
+    if (!scene->ventricular->sustained) pb_baseline_learn(&coverage->baseline, scene->trace, scene->detector, beat);
     coverage->last_beat_ms = beat->time_ms;
     coverage->heard_ms = beat->time_ms + T_END_MS;
     restart_silence(coverage, beat->time_ms);

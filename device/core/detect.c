@@ -158,7 +158,7 @@ static void decide(pb_detector *detector, const pb_trace *trace, pb_sink *sink)
     bool obvious = candidate->obvious && since_ms >= 2 * PB_REFRACTORY_MS;
     bool outdone = detector->leader_logit && pb_queued(detector, detector->leader)->obvious;
     int32_t periodicity = 0;
-    if (!(obvious || outdone) || sink->tap) {
+    if (!(obvious || outdone) || pb_is_tapped(sink)) {
         periodicity = pb_sequence_describe(detector, trace, position, features);
         pb_show(sink, SEQUENCE_TAG, pb_trace_unwrap(trace, candidate->time), features, PB_SEQUENCE_INPUTS);
         pb_net_run(&detector->sequence, features, logits);

@@ -21,21 +21,16 @@ typedef struct {
 } pb_detection;
 
 typedef struct {
-    pb_profile profile;
     int16_t trust;                             /* running share of beats that this lead shows, Q8 */
     int16_t polarity;                          /* running vote on whether its R peaks point up, Q8 */
     int16_t before[PB_SLOTS], after[PB_SLOTS]; /* each template's usual intervals: log2 of ms, Q8 */
-    pb_shape last_shape;                       /* of the latest beat that this lead showed */
     int16_t last_size;
-    uint8_t last_slot; /* of the beat before; PB_SLOTS if it was not learned from */
+    uint8_t last_slot;   /* of the beat before; PB_SLOTS if it was not learned from */
+    pb_shape last_shape; /* of the latest beat that this lead showed */
+    pb_profile profile;
 } pb_witness;
 
 typedef struct {
-    pb_scorers scorers;
-    pb_net sequence;
-    pb_witness witness[PB_MAX_LEADS];
-    pb_series series;
-    pb_candidate queue[PB_QUEUE];
     uint32_t oldest, undecided, end; /* positions in the queue, wrapping */
 
     uint32_t leader;      /* the best accepted candidate that may yet be outdone */
@@ -47,6 +42,11 @@ typedef struct {
     int16_t intervals_seen;
     bool last_was_usual;
     uint8_t marker_lead;
+    pb_scorers scorers;
+    pb_net sequence;
+    pb_witness witness[PB_MAX_LEADS];
+    pb_series series;
+    pb_candidate queue[PB_QUEUE];
 } pb_detector;
 
 bool pb_detector_init(pb_detector *detector, pb_bytes tables);

@@ -140,7 +140,7 @@ static void mark_atria(pb_rhythm *rhythm, const pb_beat *beat, pb_interval *inte
 void pb_rhythm_beat(pb_rhythm *rhythm, const pb_beat *beat, pb_sink *sink)
 {
     if (rhythm->mode == PB_BEATS_ONLY) return;
-    if (__STDC_HOSTED__ && sink->tap) show_beat(beat, sink);
+    if (pb_is_tapped(sink)) show_beat(beat, sink);
     int64_t start_ms = rhythm->last_beat_ms, rr_ms = beat->time_ms - start_ms;
     rhythm->last_beat_ms = beat->time_ms;
     if (beat->rr_ms <= 0 || rr_ms <= 0 || rr_ms > PB_LONGEST_RR_MS || start_ms < rhythm->readable_since_ms) return;

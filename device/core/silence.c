@@ -30,13 +30,15 @@ static void follow(int16_t *mean, int32_t value, bool first)
     *mean = (int16_t)(first ? value : *mean + pb_clamp((value - *mean) / 4, -LEARNING_STEP, LEARNING_STEP));
 }
 
-void pb_baseline_learn(pb_baseline *baseline, const pb_trace *trace, const pb_detection *beat)
+void pb_baseline_learn(pb_baseline *baseline, const pb_trace *trace, const pb_detector *detector,
+                       const pb_detection *beat)
 {
     if (beat->logit < SURE_LOGIT) return;
     int cell = pb_trace_index(trace, beat->time_ms) / PB_CELL;
     for (int l = 0; l < trace->leads; l++) {
         const int16_t *peak = trace->lead[l].peak + cell;
-        int beats = baseline->beats[l], shown = beat->shown_by >> l & 1;
+        /* Noise too gives a sure beat now and then, but seldom several of one shape. */
+        int beats = baseline->beats[l], shown = beat->shown_by >> l & pb_is_established(&detector->witness[l].profile);
         baseline->beats[l] = (uint8_t)pb_clamp(beats + 2 * shown - 1, 0, MOST_BEATS);
         if (!shown) continue;
         follow(&baseline->qrs_size[l], pb_max(peak[0], pb_max(peak[-1], peak[1])), beats < PROVEN_BEATS);

@@ -24,7 +24,8 @@ typedef struct {
     uint8_t beats[PB_MAX_LEADS]; /* up for each beat that the lead shows, and down for each that it does not */
 } pb_baseline;
 
-void pb_baseline_learn(pb_baseline *baseline, const pb_trace *trace, const pb_detection *beat);
+void pb_baseline_learn(pb_baseline *baseline, const pb_trace *trace, const pb_detector *detector,
+                       const pb_detection *beat);
 
 /* Judges the PB_SILENCE_CELLS cells from `cell`. */
 pb_silence pb_silence_of(const pb_baseline *baseline, const pb_trace *trace, int cell);

@@ -7,4 +7,10 @@ static int32_t saturate(int64_t a)
 
 int32_t pb_unmix_times(int32_t a, int32_t b) { return saturate(((int64_t)a * b + PB_UNMIX_UNITY / 2) >> 16); }
 
-int32_t pb_unmix_over(int32_t a, int32_t b) { return saturate((int64_t)a * PB_UNMIX_UNITY / b); }
+/* The core has no other signed 64-bit division, so dividing magnitudes saves linking one. */
+int32_t pb_unmix_over(int32_t a, int32_t b)
+{
+    uint32_t above = a < 0 ? -(uint32_t)a : (uint32_t)a, below = b < 0 ? -(uint32_t)b : (uint32_t)b;
+    int64_t quotient = (int64_t)((uint64_t)above * PB_UNMIX_UNITY / below);
+    return saturate((a ^ b) < 0 ? -quotient : quotient);
+}

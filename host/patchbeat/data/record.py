@@ -16,8 +16,6 @@ from patchbeat.io.wfdb_header import Header, read_header
 from patchbeat.recording import Recording
 from patchbeat.result import Spans
 
-_FLUTTERS = ("VFL", "VF", "VFIB")
-
 
 @dataclass(frozen=True)
 class Alarm:
@@ -135,6 +133,11 @@ class LabelledRecord:
         changes = [(time, name in names) for time, name in self._rhythms if name not in ("[", "]")]
         return self._spans(changes) if changes else None
 
+    def marked(self, *names: str) -> Spans:
+        """As `rhythm`, but with no span where the rhythm is not labelled."""
+        spans = self.rhythm(*names)
+        return np.empty((0, 2)) if spans is None else spans
+
     @cached_property
     def af(self) -> Spans | None:
         """Atrial fibrillation, without atrial flutter; None where rhythm is not labelled."""
@@ -144,13 +147,12 @@ class LabelledRecord:
     def flutter(self) -> Spans:
         """Ventricular flutter or fibrillation, where beats are not labelled."""
         marks = [(time, name == "[") for time, name in self._rhythms if name in ("[", "]")]
-        return self._spans(marks or [(time, name in _FLUTTERS) for time, name in self._rhythms])
+        return self._spans(marks) if marks else self.marked("VFL", "VF", "VFIB")
 
     @cached_property
     def vt(self) -> Spans:
         """Ventricular tachycardia, where the rhythm is labelled so."""
-        spans = self.rhythm("VT")
-        return np.empty((0, 2)) if spans is None else spans
+        return self.marked("VT")
 
     def _spans(self, changes: list[tuple[float, bool]]) -> Spans:
         times, states = np.array([*changes, (self.duration, False)], dtype=float).T

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from patchbeat import progress
-from patchbeat.analysis import analyze
+from patchbeat.analysis import run_chain
 from patchbeat.data import LabelledRecord
 from patchbeat.evaluate.af_reference import covered, cut
 from patchbeat.evaluate.splices import Splicer
+from patchbeat.native import core
 from patchbeat.recording import Recording
 from patchbeat.result import Analysis, Spans, total_seconds
 from patchbeat.tables import Tables
@@ -45,8 +47,11 @@ class Tally(Counter[tuple[str, str]]):
         return self.amount(truths, calls) / called if called else None
 
 
-def _analyze(recording: Recording, tables: Tables, leads: int) -> Analysis:
-    return analyze(recording.select(*range(min(leads, len(recording.lead_names)))), tables=tables)
+def analyze_leads(recording: Recording, tables: Tables, leads: int, build: Any = core) -> Analysis:
+    """The analysis of a recording's first `leads` leads, by a `build` of the core."""
+    chosen = recording.select(*range(min(leads, len(recording.lead_names))))
+    events, _ = run_chain(chosen, tables=tables, build=build)
+    return Analysis(events, recording.fs, recording.duration, tables.hash)
 
 
 def _calls(result: Analysis, spans: Spans) -> dict[str, float]:
@@ -61,15 +66,12 @@ def has_ventricular_labels(record: LabelledRecord) -> bool:
     return record.has_signal and bool(len(record.vt) or len(record.flutter))
 
 
-def score_time(record: LabelledRecord, tables: Tables, leads: int = 2) -> Tally:
+def score_time(record: LabelledRecord, tables: Tables, leads: int = 2, build: Any = core) -> Tally:
     """The record's labelled seconds, as "vt", "flutter", "unclear" or "other", by what it was called."""
-    result = _analyze(record.recording(), tables, leads)
+    result = analyze_leads(record.recording(), tables, leads, build)
     rest = _calls(result, np.array([[record.rhythm_from, record.duration]]))
     tally = Tally()
-    unclear = record.rhythm(*_UNCLEAR)
-    labelled = {"vt": record.vt, "flutter": record.flutter} | (
-        {} if unclear is None else {"unclear": unclear}
-    )
+    labelled = {"vt": record.vt, "flutter": record.flutter, "unclear": record.marked(*_UNCLEAR)}
     for truth, spans in labelled.items():
         for call, seconds in _calls(result, cut(spans, record.rhythm_from, record.duration)).items():
             tally.update({(truth, call): seconds})
@@ -78,11 +80,15 @@ def score_time(record: LabelledRecord, tables: Tables, leads: int = 2) -> Tally:
     return tally
 
 
-def score_splices(record: LabelledRecord, tables: Tables, leads: int, splicer: Splicer) -> Tally:
+def score_splices(
+    record: LabelledRecord, tables: Tables, leads: int, splicer: Splicer, build: Any = core
+) -> Tally:
     """The seconds spliced into the record, as "spliced", by what they were called."""
     tally = Tally()
     for splice in splicer(record):
-        calls = _calls(_analyze(splice.recording, tables, leads), np.array([[splice.start, splice.end]]))
+        calls = _calls(
+            analyze_leads(splice.recording, tables, leads, build), np.array([[splice.start, splice.end]])
+        )
         tally.update({("spliced", call): seconds for call, seconds in calls.items()})
     return tally
 
@@ -95,7 +101,7 @@ def score_alarm(record: LabelledRecord, tables: Tables, leads: int = 2) -> Tally
     alarm = record.alarm
     if alarm is None or alarm.kind not in ALARMS:
         return Tally()
-    result = _analyze(record.recording().slice(0, alarm.time), tables, leads)
+    result = analyze_leads(record.recording().slice(0, alarm.time), tables, leads)
     if alarm.kind == "Asystole":
         found = np.concatenate([result.pauses, result.possible_pauses])
         found = found[found[:, 1] - found[:, 0] >= _ASYSTOLE_S]

@@ -35,6 +35,16 @@ TARGETS = {
 }
 # Link-time optimisation saves a kilobyte of heap. Inlining with it would only deepen the stack.
 _WHOLE_PROGRAM = ["-flto", "-fno-inline-functions-called-once"]
+# Even at -Os these passes add code. Without them the core is a kilobyte smaller, and about as fast.
+_GROWING_PASSES = (
+    "thread-jumps",
+    "move-loop-invariants",
+    "schedule-insns2",
+    "reorder-blocks",
+    "tree-loop-im",
+    "tree-scev-cprop",
+    "tree-loop-ivcanon",
+)
 _COMMON = "-std=c99 -ffreestanding -fno-common -ffunction-sections -fdata-sections"
 
 
@@ -52,7 +62,7 @@ def compile_and_link(
 ) -> None:
     """Links `sources` with libgcc alone, and drops what the entry point does not reach."""
     target = TARGETS[arch]
-    flags = [*target.flags.split(), *_WHOLE_PROGRAM]
+    flags = [*target.flags.split(), *_WHOLE_PROGRAM, *(f"-fno-{name}" for name in _GROWING_PASSES)]
     with tempfile.TemporaryDirectory() as name:
         options = [*flags, *_COMMON.split(), *target.header_flags.split(), f"-I{CORE}", *compiling]
         run(target.compiler, *options, "-c", *sources, cwd=Path(name))

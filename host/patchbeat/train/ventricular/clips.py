@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.signal import butter, sosfilt, welch
@@ -21,8 +22,32 @@ from patchbeat.train.ventricular.labels import Rhythm, RhythmClip
 _NO_SPANS = np.empty((0, 2))
 _CLIP_S, _MAX_SECONDS = 60, 2 * 3600
 _SHORTEST_EXCERPT_S = 6
+_FIBRILLATION_HERTZ, _RATE_WINDOW_S = 4.5, 10
 _FASTEST_PLAYBACK = 1.8
 _SPEEDS = (0.9, 1.08)  # the rate is much of what tells VT from flutter
+
+
+def _dominant_hertz(leads: Wave) -> float:
+    hertz, power = welch(leads, FS, nperseg=min(2 * FS, leads.shape[1]), nfft=4 * FS)
+    return float(hertz[np.argmax(power.sum(axis=0) * (hertz >= 2))])
+
+
+def _split_by_rate(leads: Wave, spans: Spans) -> tuple[Spans, Spans]:
+    """The parts of a fibrillation that are slower than `_FIBRILLATION_HERTZ`, and the rest.
+
+    Annotators call the same slow, disordered waves fibrillation in one patient and VT in another. A network
+    cannot learn that, so it is taught to name them by their rate: polymorphic VT.
+    """
+    parts: tuple[list[list[float]], list[list[float]]] = ([], [])
+    for start, end in spans.tolist():
+        for first, last in pairwise(np.linspace(start, end, int((end - start) / _RATE_WINDOW_S) + 2)):
+            window = leads[:, int(first * FS) : int(last * FS) + 1]
+            own = parts[window.size > 0 and _dominant_hertz(window) >= _FIBRILLATION_HERTZ]
+            if own and own[-1][1] == first:
+                own[-1][1] = last
+            else:
+                own.append([first, last])
+    return np.reshape(parts[0], (-1, 2)), np.reshape(parts[1], (-1, 2))
 
 
 @dataclass(frozen=True)
@@ -39,13 +64,13 @@ class RhythmSource:
         signal = record.recording().slice(0, _MAX_SECONDS).signal[:, :2]
         leads = np.ascontiguousarray(at_training_rate(signal, record.fs).T)
         whole = np.array([[0, leads.shape[1] / FS]])
-        frequent_runs = record.rhythm("HGEA")  # "high-grade ectopic activity", whose runs are not marked
+        slow, fast = _split_by_rate(leads, record.marked("VF", "VFIB"))
         rhythms = (
             (whole, Rhythm.OTHER),
             (np.array([[0, record.rhythm_from]]), SKIP),
-            (_NO_SPANS if frequent_runs is None else frequent_runs, SKIP),
-            (np.minimum(record.vt, whole[0, 1]), Rhythm.TACHYCARDIA),
-            (np.minimum(record.flutter, whole[0, 1]), Rhythm.FLUTTER),
+            (record.marked("HGEA"), SKIP),  # "high-grade ectopic activity", whose runs are not marked
+            (np.minimum(np.concatenate([record.vt, slow]), whole[0, 1]), Rhythm.TACHYCARDIA),
+            (np.minimum(np.concatenate([record.marked("VFL"), fast]), whole[0, 1]), Rhythm.FLUTTER),
         )
         return cls(leads, rhythms)
 
@@ -103,9 +128,8 @@ def _drawn_fibrillation(rng: np.random.Generator, n: int) -> Wave:
 
 
 def _sped_to_fibrillation(rng: np.random.Generator, leads: Wave) -> Wave | None:
-    """An episode played faster, so that its waves come 290 to 420 times a minute. None if it is far slower."""
-    hertz, power = welch(leads[0], FS, nperseg=2 * FS)
-    speed = rng.uniform(4.8, 7) / hertz[hertz >= 1.5][np.argmax(power[hertz >= 1.5])]
+    """An episode played so that its waves come 290 to 420 times a minute. None if it is far slower."""
+    speed = rng.uniform(4.8, 7) / _dominant_hertz(leads)
     if speed > _FASTEST_PLAYBACK:
         return None
     samples = np.arange(leads.shape[1])

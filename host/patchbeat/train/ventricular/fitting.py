@@ -46,8 +46,8 @@ _MANY_PVCS = 40
 # draws new clips, with the network of the round before in place, and adds them to those it has.
 _ROUNDS = (0.25, 1.0, 1.0)
 _SCHEDULE = [(3e-3, 2), (1e-3, 2), (2e-4, 1), (3e-5, 1)]  # learning rate, epochs
-# By `Rhythm`. Real artifact and agonal rhythms are scarce, and a polymorphic VT should not pass for flutter.
-_RECORDED_WEIGHTS, _COMPOSED_WEIGHTS = np.array([2.0, 1.0, 0.7, 1.0]), np.array([1.0, 1.0, 0.7, 1.0])
+# By `Rhythm`. Real artifact and agonal rhythms are scarce, and some simulated noise is much like fibrillation.
+_RECORDED_WEIGHTS, _COMPOSED_WEIGHTS = np.array([1.5, 1.0, 0.8, 1.0]), np.array([1.0, 1.0, 1.0, 0.7])
 _Rows = tuple[NDArray[np.int16], NDArray[np.int8], NDArray[np.float64]]
 
 
