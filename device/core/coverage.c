@@ -16,6 +16,7 @@ enum {
     RECOVERY_MS = 10000,            /* an overloaded amplifier can be quiet for several seconds, and show no beats */
     QUIET_NOISE = -13 * PB_ONE / 4, /* log2 of the surroundings over the beats */
     DOUBT_RAMP = 3 * PB_ONE / 2,
+    DOUBT_AFTER_NOISE = PB_ONE / 2, /* it takes a few good beats to work off */
     CLEAR_QUALITY = 45,
 };
 
@@ -135,7 +136,9 @@ static void hear_block(pb_coverage *coverage, const pb_scene *scene)
         coverage->loud += LOUD_COST;
     } else if (heard <= PB_LOUD) {
         restart_silence(coverage, until_ms);
-        if (until_ms - coverage->last_beat_ms >= PB_PAUSE_MS) lose(coverage, scene, until_ms, PB_UNREADABLE);
+        if (until_ms - coverage->last_beat_ms < PB_PAUSE_MS) return;
+        lose(coverage, scene, until_ms, PB_UNREADABLE);
+        if (heard != PB_MISSING) coverage->doubt = DOUBT_AFTER_NOISE;
     } else {
         int32_t featureless = coverage->featureless + (heard == PB_QUIET_WITH_WAVE ? -WAVE_CREDIT : 1);
         coverage->featureless = (int16_t)pb_clamp(featureless, 0, MOST_FEATURELESS);
@@ -179,7 +182,7 @@ static void close_interval(pb_coverage *coverage, const pb_scene *scene, int64_t
         mark_silence(coverage, scene, time_ms);
     else if (since_ms >= PB_PAUSE_MS || !coverage->unbroken || (overlong && coverage->dead > 1))
         lose(coverage, scene, time_ms - margin_ms, PB_UNREADABLE);
-    judge(coverage, scene, time_ms, coverage->noisy && !scene->ventricular->evidence ? PB_UNREADABLE : READABLE);
+    judge(coverage, scene, time_ms, coverage->noisy ? PB_UNREADABLE : READABLE);
     if (is_silence(coverage->verdict)) change_verdict(coverage, scene->sink, time_ms, READABLE);
 }
 

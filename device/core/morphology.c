@@ -256,5 +256,6 @@ void pb_morphology_follow(pb_morphology *m, const int16_t *comparison, int32_t v
     trend[USUAL_WIDTH] = pb_feature(2 * m->width[m->usual]);
     for (int i = FOLLOWED; i < PB_TREND_INPUTS; i++)
         trend[i] += (int16_t)((comparison[followed[i - FOLLOWED]] - trend[i]) / TREND_BEATS);
-    m->repeats_other_shape = trend[MEAN_CLOSENESS_TO_LAST] > REPEATED && comparison[SHIFTED_CLOSENESS] < UNLIKE;
+    m->repeats_other_shape =
+        pb_is_known_at_rest(m) && trend[MEAN_CLOSENESS_TO_LAST] > REPEATED && comparison[SHIFTED_CLOSENESS] < UNLIKE;
 }

@@ -20,7 +20,7 @@ typedef struct {
     int16_t p_wave[PB_PART], t_wave[PB_PART]; /* of the usual beat, in uV */
     int16_t p_steadiness, qrs_steadiness;     /* how well the usual beats match them, Q8 */
     pb_shape last;
-    bool repeats_other_shape; /* the last beats were alike, and the latest was unlike the usual one */
+    bool repeats_other_shape; /* the last beats were alike, and the latest was unlike the one known at rest */
     uint8_t usual;            /* the slot of the conducted beats */
 } pb_morphology;
 

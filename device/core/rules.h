@@ -104,18 +104,20 @@ static inline bool pb_rule_illegible(const pb_beat *beat)
     return pb_rule_is_on(PB_RULE_ILLEGIBLE) && beat->quality < PB_LEGIBLE_QUALITY;
 }
 
-/* After a few beats of a VT none is early any more, and the classifier may lose it. A fast beat that repeats the
- * shape of those before it, and not the wearer's usual one, is V as they were. */
-static inline bool pb_rule_run_goes_on(bool fast, bool repeats_other_shape)
+/* After a few beats of a VT none is early any more, and the classifier may lose it. A beat that keeps the pace and
+ * the shape of those before it, and is unlike the wearer's resting beat, is V as they were.
+ * `cycle_ms` is the episode's mean interval. */
+static inline bool pb_rule_run_goes_on(bool repeats_other_shape, int32_t since_ms, int32_t cycle_ms)
 {
-    return pb_rule_is_on(PB_RULE_RUN_GOES_ON) && fast && repeats_other_shape;
+    return pb_rule_is_on(PB_RULE_RUN_GOES_ON) && repeats_other_shape && 4 * since_ms < 5 * cycle_ms;
 }
 
-/* A sustained episode ends at once with a beat of the wearer's usual shape that comes late for it. The network,
- * with its long window, would join bursts of VT across such beats. `cycle_ms` is the episode's mean interval. */
-static inline bool pb_rule_usual_beat_ends_vt(bool familiar, int32_t since_ms, int32_t cycle_ms)
+/* A sustained episode ends at once with a clear beat of the wearer's usual shape that comes late for it. The network,
+ * with its long window, would join bursts of VT across such beats. */
+static inline bool pb_rule_usual_beat_ends_vt(const pb_beat *beat, bool familiar, int32_t since_ms, int32_t cycle_ms)
 {
-    return pb_rule_is_on(PB_RULE_USUAL_BEAT_ENDS_VT) && familiar && 2 * since_ms > 3 * cycle_ms;
+    return pb_rule_is_on(PB_RULE_USUAL_BEAT_ENDS_VT) && familiar && beat->quality >= 2 * PB_LEGIBLE_QUALITY &&
+           2 * since_ms > 3 * cycle_ms;
 }
 
 #endif

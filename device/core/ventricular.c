@@ -15,6 +15,7 @@ enum {
     EDGE_MS = 1000,         /* a V beat this near to where the network puts an edge is the edge */
     MAX_ODDS = 4 * PB_ONE,  /* of one step: successive windows overlap, and are not independent evidence */
     OPENING = 7 * PB_ONE,   /* evidence that starts a sustained episode; it ends when none is left */
+    LN_2 = 177,
     MAX_EVIDENCE = 14 * PB_ONE,
     TURNING = 10 * PB_ONE, /* for the other kind of episode */
     BEATLESS = 3 * PB_ONE, /* for there being no beats at all */
@@ -66,12 +67,12 @@ static void open_episode(pb_ventricular *stage, pb_span kind, int64_t from_ms, i
 /* Lets what is known of the rhythm correct the classifier's label. */
 static void relabel(pb_ventricular *stage, const pb_classifier *classifier, pb_beat *beat, int32_t since_ms)
 {
-    bool fast = since_ms <= PB_LONGEST_VT_RR_MS;
     int32_t cycle_ms = stage->intervals >= 2 ? stage->intervals_ms / stage->intervals : SLOW_CYCLE_MS;
-    if (pb_rule_usual_beat_ends_vt(!stage->recent.unfamiliar, since_ms, pb_min(cycle_ms, SLOW_CYCLE_MS)))
+    if (pb_rule_usual_beat_ends_vt(beat, !stage->recent.unfamiliar, since_ms, pb_min(cycle_ms, SLOW_CYCLE_MS)))
         stage->evidence = stage->sustained = 0;
     bool repeats = classifier->morphology[0].repeats_other_shape || classifier->morphology[1].repeats_other_shape;
-    if (stage->sustained ? fast || stage->open == PB_FLUTTER : stage->open && pb_rule_run_goes_on(fast, repeats))
+    if (stage->sustained ? since_ms <= PB_LONGEST_VT_RR_MS || stage->open == PB_FLUTTER
+                         : stage->open && pb_rule_run_goes_on(repeats, since_ms, cycle_ms))
         beat->label = 'V';
     else if (stage->no_beats > BEATLESS && beat->label == 'V') /* noise alone looks more like V than like N */
         beat->label = 'Q';
@@ -142,7 +143,9 @@ void pb_ventricular_step(pb_ventricular *stage, const pb_trace *trace, const pb_
         pb_show(sink, VENTRICULAR_TAG, time_ms, features, PB_VENTRICULAR_INPUTS);
         pb_net_run(&stage->net, features, logits);
     }
-    int32_t ventricular = pb_max(logits[TACHYCARDIA], logits[FLUTTER]);
+    /* The log of the two kinds' summed odds, by a line that is within 0.13 of it. */
+    int32_t apart = pb_abs(logits[TACHYCARDIA] - logits[FLUTTER]);
+    int32_t ventricular = pb_max(logits[TACHYCARDIA], logits[FLUTTER]) + pb_max(LN_2 - apart / 4, 0);
     int32_t odds = ventricular - pb_max(logits[OTHER], logits[NO_BEATS]);
     if (!stage->evidence) {
         stage->rising_ms = stage->turning_ms = time_ms - HALF_STEP_MS;

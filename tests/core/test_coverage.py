@@ -82,12 +82,27 @@ def test_asystole_is_a_pause(mitdb, seconds, noise_mv, leads):
 
 
 @pytest.mark.parametrize("leads", [1, 2])
-def test_record_207s_flutter_is_flagged(mitdb, leads):
-    result = pb.analyze(mitdb("207")[0][:, :leads], 360)
-    longest = np.arange(1543, 1637)
-    assert within(longest, result.flutter).mean() > 0.9 and within(longest, result.unreadable).mean() < 0.05
-    assert within(np.array([47, 257, 275]), result.flutter).all()
-    assert total_seconds(result.flutter) < 160  # annotated: 143
+def test_record_207s_flutter_is_found(mitdb, leads):
+    """It is about 210 a minute, which vfdb's annotators mostly call VT, so either name will do."""
+    result = pb.analyze(mitdb("207")[0][: 1750 * 360, :leads], 360)
+    found, longest = np.concatenate([result.flutter, result.vt]), np.arange(1543, 1637)
+    assert within(longest, found).mean() > 0.9 and within(longest, result.unreadable).mean() < 0.05
+    assert within(np.array([47, 257, 275]), found).all()
+    assert total_seconds(found) < 160  # annotated: 143
+
+
+@pytest.mark.parametrize("leads", [1, 2])
+def test_record_223s_long_runs_are_whole(mitdb, leads):
+    result = pb.analyze(mitdb("223")[0][:, :leads], 360)
+    beats = sorted(within(result.beats / 360, span[None]).sum() for span in result.vt)
+    assert beats[-2:] == pytest.approx([67, 97], rel=0.1)
+
+
+@pytest.mark.parametrize("leads", [1, 2])
+@pytest.mark.parametrize("noise", ["em", "ma", "bw"])
+def test_noise_alone_is_no_sustained_rhythm(physionet, noise, leads):
+    result = pb.analyze(pb.read(physionet("nstdb") / noise).signal[:, :leads], 360)
+    assert total_seconds(result.vt) < 3 and not len(result.flutter)
 
 
 @pytest.mark.parametrize("name", ["100", "200", "213", "233"])

@@ -23,8 +23,8 @@ ALARM_WINDOW_S = 16.0
 """An alarm's cause lies within this time before it."""
 ALARMS = {"Asystole": "asystole", "Ventricular_Tachycardia": "VT", "Ventricular_Flutter_Fib": "flutter or VF"}
 VENTRICULAR = ("vt", "flutter")
-# Noise names no rhythm, and "high-grade ectopic activity" holds runs of VT that are not marked.
-_UNCLEAR = ("NOISE", "HGEA")
+UNCLEAR = ("NOISE", "HGEA")
+"""Noise names no rhythm, and "high-grade ectopic activity" holds runs of VT that are not marked."""
 _ASYSTOLE_S = 4.0
 _VT_BEATS = 5  # the 2015 Challenge's definitions
 
@@ -71,7 +71,7 @@ def score_time(record: LabelledRecord, tables: Tables, leads: int = 2, build: An
     result = analyze_leads(record.recording(), tables, leads, build)
     rest = _calls(result, np.array([[record.rhythm_from, record.duration]]))
     tally = Tally()
-    labelled = {"vt": record.vt, "flutter": record.flutter, "unclear": record.marked(*_UNCLEAR)}
+    labelled = {"vt": record.vt, "flutter": record.flutter, "unclear": record.marked(*UNCLEAR)}
     for truth, spans in labelled.items():
         for call, seconds in _calls(result, cut(spans, record.rhythm_from, record.duration)).items():
             tally.update({(truth, call): seconds})

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.signal import butter, sosfilt, welch
 
 from patchbeat.data import LabelledRecord
+from patchbeat.evaluate.dangerous import UNCLEAR
 from patchbeat.result import Spans
 from patchbeat.train.beats import electrodes
 from patchbeat.train.beats.clips import Clip
@@ -68,7 +69,7 @@ class RhythmSource:
         rhythms = (
             (whole, Rhythm.OTHER),
             (np.array([[0, record.rhythm_from]]), SKIP),
-            (record.marked("HGEA"), SKIP),  # "high-grade ectopic activity", whose runs are not marked
+            (record.marked(*UNCLEAR), SKIP),
             (np.minimum(np.concatenate([record.vt, slow]), whole[0, 1]), Rhythm.TACHYCARDIA),
             (np.minimum(np.concatenate([record.marked("VFL"), fast]), whole[0, 1]), Rhythm.FLUTTER),
         )

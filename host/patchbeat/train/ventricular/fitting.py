@@ -24,7 +24,7 @@ _INPUTS = 80
 _PLAIN = Variety(two_leads=0.6, noisy=0.4, snr_db=(0, 27), mishaps=False, speeds=(0.88, 1.15), seconds=80)
 _ANYTHING = replace(
     _PLAIN,
-    snr_db=(-3, 27),
+    snr_db=(5, 27),  # a VT that noise has drowned would teach that noise may be VT
     mishaps=True,
     bundle_blocks=0.08,
     sustained=(0.27, 0.13, 0.03),
@@ -40,13 +40,14 @@ _OWN_VT = replace(
     _PLAIN, two_leads=0.4, noisy=0.25, snr_db=(10, 30), sustained=(0.8, 0, 0), slow_ventricular=0.1
 )
 _FAST_BLOCK = replace(_PLAIN, grafts=0.05, bundle_blocks=0.6, turns=0.5, speeds=(1.05, 1.4))
-_BEFORE_EPISODES = replace(_PLAIN, noisy=0.2, seconds=25)
+_BEFORE_EPISODES = replace(_PLAIN, two_leads=0.4, noisy=0.2, seconds=25)
+_MOVING = replace(_PLAIN, two_leads=0.5, noisy=1, snr_db=(-7, 5), noise_only=0.3)
 _MANY_PVCS = 40
 # The network decides which beats the core learns from, and so what it is shown itself. Each round therefore
 # draws new clips, with the network of the round before in place, and adds them to those it has.
 _ROUNDS = (0.25, 1.0, 1.0)
 _SCHEDULE = [(3e-3, 2), (1e-3, 2), (2e-4, 1), (3e-5, 1)]  # learning rate, epochs
-# By `Rhythm`. Real artifact and agonal rhythms are scarce, and some simulated noise is much like fibrillation.
+# By `Rhythm`. Real artifact and agonal rhythms are scarce, and some simulated noise is like fibrillation.
 _RECORDED_WEIGHTS, _COMPOSED_WEIGHTS = np.array([1.5, 1.0, 0.8, 1.0]), np.array([1.0, 1.0, 1.0, 0.7])
 _Rows = tuple[NDArray[np.int16], NDArray[np.int8], NDArray[np.float64]]
 
@@ -54,11 +55,12 @@ _Rows = tuple[NDArray[np.int16], NDArray[np.int8], NDArray[np.float64]]
 def _composed_clips(
     sources: Sequence[Source], episodes: Sequence[RhythmSource], noise: NoiseBank, effort: float, seed: int
 ) -> Iterator[Clip]:
-    yield from make_clips(sources, noise, _ANYTHING, 110 * effort, seed)
+    yield from make_clips(sources, noise, _ANYTHING, 100 * effort, seed)
     yield from make_clips(sources, noise, _FAST_BLOCK, 24 * effort, seed)
+    yield from make_clips(sources, noise, _MOVING, 22 * effort, seed)
     if ectopic := [source for source in sources if len(source.ventricular) > _MANY_PVCS]:
         yield from make_clips(ectopic, noise, _OWN_VT, 46 * effort, seed)
-    before = make_clips(sources, noise, _BEFORE_EPISODES, 12 * effort, seed)
+    before = make_clips(sources, noise, _BEFORE_EPISODES, 15 * effort, seed)
     yield from ending_in_episodes(before, episodes, noise, seed)
 
 
@@ -79,7 +81,7 @@ def _examples(
         yield shown(
             _composed_clips(sources, episodes, noise, share, 10 * seed + group), models, _COMPOSED_WEIGHTS
         )
-    for records, hours in ((teachers.episodes, 24), (teachers.bedside, 14), (teachers.handheld, 10)):
+    for records, hours in ((teachers.episodes, 32), (teachers.bedside, 14), (teachers.handheld, 10)):
         if records:
             clips = recorded_clips([RhythmSource.load(r) for r in records], noise, hours * effort, seed)
             yield shown(clips, tables[records[-1].key], _RECORDED_WEIGHTS)

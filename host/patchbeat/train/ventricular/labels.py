@@ -12,6 +12,7 @@ from patchbeat.train.beats.clips import Clip
 from patchbeat.train.beats.examples import SKIP
 
 _PLAINLY_FAST_MS, _FAST_MS, _SLOW_MS, _SAGGING_MS = 530, 600, 630, 750
+_FLUTTER_MS = 300  # a sine of 200 a minute or more, in which no QRS can be told from a T wave
 _VERY_FAST_MS = 340
 _BUSY = 0.27  # the mean slope over the steepest: 0.64 for a sine
 _BEATLESS_MS = 2500
@@ -75,6 +76,10 @@ def _is_wide_and_very_fast(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.b
 def rhythm_at(clip: Clip, times: NDArray[np.int64]) -> NDArray[np.int8]:
     """The `Rhythm` at each time in ms, or `SKIP` where it is not known."""
     labels = _from_beats(clip, times)
+    for sine in clip.smooth_ms[:, None]:
+        cycles = np.diff(clip.beats_ms[within(clip.beats_ms, sine)])
+        if len(cycles) and np.median(cycles) < _FLUTTER_MS:
+            labels[within(times, sine) & (labels == Rhythm.TACHYCARDIA)] = Rhythm.FLUTTER
     labels[_is_wide_and_very_fast(clip, times)] = SKIP
     for spans, rhythm in clip.rhythms if isinstance(clip, RhythmClip) else ():
         labels[within(times, spans)] = rhythm
