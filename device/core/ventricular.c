@@ -8,14 +8,15 @@ enum { OTHER, TACHYCARDIA, FLUTTER, NO_BEATS, OUTPUTS };
 enum {
     HALF_STEP_MS = PB_VENTRICULAR_STEP_MS / 2,
     RUN_BEATS = 3,
-    RUN_MS = 1200,          /* for the first three: 100 a minute */
-    SLOW_CYCLE_MS = 500,    /* the most that a late beat is measured against */
-    SLOWEST_PAIR_MS = 1320, /* two intervals at 91 a minute end it */
-    MOST_INTERVALS = 32768, /* three hours or so: beyond that the mean rate favours the later ones */
-    EDGE_MS = 1000,         /* a V beat this near to where the network puts an edge is the edge */
-    MAX_ODDS = 4 * PB_ONE,  /* of one step: successive windows overlap, and are not independent evidence */
-    OPENING = 7 * PB_ONE,   /* evidence that starts a sustained episode; it ends when none is left */
-    LN_2 = 177,
+    RUN_MS = 1200,                 /* for the first three: 100 a minute */
+    SLOW_CYCLE_MS = 500,           /* the most that a late beat is measured against */
+    SLOWEST_PAIR_MS = 1320,        /* two intervals at 91 a minute end it */
+    MOST_INTERVALS = 32768,        /* three hours or so: beyond that the mean rate favours the later ones */
+    EDGE_MS = 1000,                /* a V beat this near to where the network puts an edge is the edge */
+    MAX_ODDS = 4 * PB_ONE,         /* of one step: successive windows overlap, and are not independent evidence */
+    OPENING = 7 * PB_ONE,          /* evidence that starts a sustained episode; it ends when none is left */
+    OPENING_ODDS = PB_ONE,         /* of a step, to count towards an episode */
+    HOLDING_ODDS = 5 * PB_ONE / 4, /* against, to count towards its end */
     MAX_EVIDENCE = 14 * PB_ONE,
     TURNING = 10 * PB_ONE, /* for the other kind of episode */
     BEATLESS = 3 * PB_ONE, /* for there being no beats at all */
@@ -143,10 +144,10 @@ void pb_ventricular_step(pb_ventricular *stage, const pb_trace *trace, const pb_
         pb_show(sink, VENTRICULAR_TAG, time_ms, features, PB_VENTRICULAR_INPUTS);
         pb_net_run(&stage->net, features, logits);
     }
-    /* The log of the two kinds' summed odds, by a line that is within 0.13 of it. */
-    int32_t apart = pb_abs(logits[TACHYCARDIA] - logits[FLUTTER]);
-    int32_t ventricular = pb_max(logits[TACHYCARDIA], logits[FLUTTER]) + pb_max(LN_2 - apart / 4, 0);
-    int32_t odds = ventricular - pb_max(logits[OTHER], logits[NO_BEATS]);
+    int32_t ventricular = pb_max(logits[TACHYCARDIA], logits[FLUTTER]);
+    /* In noise the network is often undecided for minutes. That must neither start an episode nor end one. */
+    int32_t odds =
+        ventricular - pb_max(logits[OTHER], logits[NO_BEATS]) + (stage->sustained ? HOLDING_ODDS : -OPENING_ODDS);
     if (!stage->evidence) {
         stage->rising_ms = stage->turning_ms = time_ms - HALF_STEP_MS;
         stage->flutter = 0;

@@ -3,6 +3,8 @@
 #include "sequence.h"
 
 enum {
+    SHARED_INPUTS = 8,
+    STALE_MS = 1500,
     LEAD_INPUTS = PB_SPECTRUM_INPUTS + PB_TREND_INPUTS + 1,
     FAMILIAR = 218,         /* likeness of 0.85 */
     TYPICAL_INTERVAL = 2295 /* 500 ms */
@@ -31,21 +33,28 @@ bool pb_recent_describe(pb_recent *recent, const pb_trace *trace, const pb_class
 {
     int32_t period_ms = 0;
     memset(f, 0, PB_VENTRICULAR_INPUTS * sizeof *f);
-    *f++ = recent->interval;
-    *f++ = recent->scatter;
-    *f++ = recent->doubt;
-    *f++ = recent->quality;
-    *f++ = (int16_t)pb_clamp(beatless_ms / 4, 0, 3 * PB_ONE);
-    *f++ = (int16_t)(pb_log2(recent->unfamiliar + 1u) / 4);
-    *f++ = (int16_t)(pb_min(run, 8) * PB_ONE / 8);
-    *f++ = recent->period_change;
+    /* What beats of long ago were like says nothing of this instant. */
+    bool beating = beatless_ms < STALE_MS;
+    f[0] = recent->period_change;
+    f[1] = (int16_t)pb_clamp(beatless_ms / 4, 0, 3 * PB_ONE);
+    if (beating) {
+        f[2] = recent->interval;
+        f[3] = recent->scatter;
+        f[4] = recent->doubt;
+        f[5] = recent->quality;
+        f[6] = (int16_t)(pb_log2(recent->unfamiliar + 1u) / 4);
+        f[7] = (int16_t)(pb_min(run, 8) * PB_ONE / 8);
+    }
+    f += SHARED_INPUTS;
     /* A lead with no signal is left out, so that the network sees the other as it would a single one. */
     for (int l = 0; l < trace->leads; l++) {
         int32_t own_ms = pb_spectrum_describe(&trace->lead[l], trace->cell - PB_WINDOW_LAG_CELLS, qrs_sizes[l], f);
         if (!own_ms) continue;
-        memcpy(f + PB_SPECTRUM_INPUTS, classifier->morphology[l].trend, sizeof classifier->morphology[l].trend);
         f += LEAD_INPUTS;
-        f[-1] = mismatch(pb_log_interval(own_ms), TYPICAL_INTERVAL + recent->interval);
+        if (beating) {
+            memcpy(f - 1 - PB_TREND_INPUTS, classifier->morphology[l].trend, sizeof classifier->morphology[l].trend);
+            f[-1] = mismatch(pb_log_interval(own_ms), TYPICAL_INTERVAL + recent->interval);
+        }
         if (!period_ms) period_ms = own_ms;
     }
     if (!period_ms) return false;

@@ -47,8 +47,7 @@ _MANY_PVCS = 40
 # draws new clips, with the network of the round before in place, and adds them to those it has.
 _ROUNDS = (0.25, 1.0, 1.0)
 _SCHEDULE = [(3e-3, 2), (1e-3, 2), (2e-4, 1), (3e-5, 1)]  # learning rate, epochs
-# By `Rhythm`. Real artifact and agonal rhythms are scarce, and some simulated noise is like fibrillation.
-_RECORDED_WEIGHTS, _COMPOSED_WEIGHTS = np.array([1.5, 1.0, 0.8, 1.0]), np.array([1.0, 1.0, 1.0, 0.7])
+_RECORDED_WEIGHTS = np.array([1.5, 1.0, 0.8, 1.0])  # by `Rhythm`: real artifact is scarce
 _Rows = tuple[NDArray[np.int16], NDArray[np.int8], NDArray[np.float64]]
 
 
@@ -79,7 +78,7 @@ def _examples(
         sources = [Source.load(record) for record in teachers.beats if tables[record.key] is models]
         share = effort * len(sources) / len(teachers.beats)
         yield shown(
-            _composed_clips(sources, episodes, noise, share, 10 * seed + group), models, _COMPOSED_WEIGHTS
+            _composed_clips(sources, episodes, noise, share, 10 * seed + group), models, np.ones(len(Rhythm))
         )
     for records, hours in ((teachers.episodes, 32), (teachers.bedside, 14), (teachers.handheld, 10)):
         if records:
