@@ -44,6 +44,8 @@ _GROWING_PASSES = (
     "tree-loop-im",
     "tree-scev-cprop",
     "tree-loop-ivcanon",
+    "tree-tail-merge",
+    "caller-saves",
 )
 _COMMON = "-std=c99 -ffreestanding -fno-common -ffunction-sections -fdata-sections"
 
