@@ -103,7 +103,7 @@ def measure(arch: str, heap_kib: int, seconds: int, host: str) -> Load:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.firmware_load", description=__doc__)
     parser.add_argument("--arch", choices=EMULATED, default="armv6m")
-    parser.add_argument("--heap", type=int, default=128, help="KiB")
+    parser.add_argument("--heap", type=int, default=140, help="KiB")
     parser.add_argument("--seconds", type=int, default=360)
     parser.add_argument("--host", choices=HOSTS, nargs="+", default=["none", "usb"], help="who is listening")
     args = parser.parse_args()

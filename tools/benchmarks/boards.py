@@ -60,9 +60,9 @@ def run() -> Iterator[Row]:
     yield from _flashing()
     loads = {}
     for arch, heap_kib, seconds, host in (
-        ("armv6m", 128, 60, "none"),
-        ("armv6m", 128, 60, "usb"),
-        ("armv6m", 128, 600, "usb"),
+        ("armv6m", 140, 60, "none"),
+        ("armv6m", 140, 60, "usb"),
+        ("armv6m", 140, 600, "usb"),
         ("armv6m", 192, 60, "bluetooth"),
         ("armv7emsp", 192, 60, "bluetooth"),
     ):
