@@ -12,8 +12,6 @@ from patchbeat.io.leads import LeadChoice
 from patchbeat.report import review_path
 from patchbeat.tables import Tables
 
-_RESULTS_VERSION = 2  # raised when the summary gains keys, so that no row that lacks them is reused
-
 
 @dataclass(frozen=True, eq=False)
 class Settings:
@@ -30,13 +28,5 @@ class Settings:
         files = [path for path in (*source_files(source), review_path(source)) if path.is_file()]
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
         fs = self.fs and (float(self.fs), self.mixed)
-        facts = (
-            stamps,
-            fs,
-            self.lead,
-            self.classifier,
-            self.tables.hash,
-            version("patchbeat"),
-            _RESULTS_VERSION,
-        )
+        facts = (stamps, fs, self.lead, self.classifier, self.tables.hash, version("patchbeat"))
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -12,6 +12,7 @@ from patchbeat.folds import TrainingRun
 from patchbeat.tables import VENTRICULAR, Tables
 from patchbeat.train.beats.clips import Clip, Variety, make_clips
 from patchbeat.train.beats.examples import Examples, collect
+from patchbeat.train.beats.fitting import new_network
 from patchbeat.train.beats.noise import NoiseBank
 from patchbeat.train.beats.source import Source
 from patchbeat.train.network import as_float, blank_network, fit_stage, quantize
@@ -93,9 +94,7 @@ def fit_network(
     tables = {key: run.held_out(key, ["beats"]) for key in teachers.keys}
     section = blank_network(_INPUTS, len(Rhythm))
     gathered: list[_Rows] = []
-    network = MLPClassifier(
-        (32,), alpha=0.1, batch_size=512, warm_start=True, n_iter_no_change=1000, random_state=0
-    )
+    network = new_network(32, decay=0.1)
     for seed, share in enumerate(_ROUNDS):
         gathered += _examples(teachers, noise, tables, section, share * effort, seed)
         features, labels, weights = (np.concatenate(parts) for parts in zip(*gathered, strict=True))
